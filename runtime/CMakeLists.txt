@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp collective/*.cpp kmeans/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp collective/*.cpp kmeans/*.cpp gemm/*.cpp
+                                    cpd/*.cpp)
 
 add_library(starmeans STATIC ${sources})
 target_link_libraries(starmeans

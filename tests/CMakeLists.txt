@@ -7,7 +7,12 @@ add_library(starmeans_reference STATIC reference/exact_sum.cpp reference/kmeans.
 target_compile_options(starmeans_reference PRIVATE -O3 -ffp-contract=off -fno-sanitize=all)
 target_link_libraries(starmeans_reference PUBLIC PkgConfig::GMPXX)
 
+# For test programs that share one Runtime, on one rank or several.
+add_library(starmeans_test_main OBJECT support/main.cpp)
+target_link_libraries(starmeans_test_main PUBLIC starmeans GTest::gtest)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "/main\\.cpp$")
 file(GLOB kmeans_sources CONFIGURE_DEPENDS reference/*_test.cpp runtime/kmeans/*.cpp)
 file(GLOB unit_sources CONFIGURE_DEPENDS codelets/*.cpp runtime/core/*.cpp)
 if(STARMEANS_CUDA)
@@ -15,7 +20,7 @@ if(STARMEANS_CUDA)
 endif()
 
 add_executable(library_tests ${support_sources} ${kmeans_sources} ${unit_sources} ${cuda_sources})
-target_link_libraries(library_tests PRIVATE starmeans starmeans_reference GTest::gtest rapidcheck
+target_link_libraries(library_tests PRIVATE starmeans_test_main starmeans_reference rapidcheck
                                             ZLIB::ZLIB)
 # These files only state cases; optimising them would take longer than running them.
 set_source_files_properties(${kmeans_sources} PROPERTIES COMPILE_OPTIONS -O0)
@@ -24,9 +29,13 @@ set_source_files_properties(
   PROPERTIES COMPILE_DEFINITIONS
              STARMEANS_DEFAULT_TEST_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 
-# Registers one run of library_tests. The Large* suites run only where LABELS has "large".
+# Registers one run of PROGRAM, by default library_tests. The Large* suites run only where LABELS has
+# "large".
 function(add_library_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS" "SUITES;LABELS;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS;PROGRAM" "SUITES;LABELS;ENVIRONMENT")
+  if(NOT arg_PROGRAM)
+    set(arg_PROGRAM library_tests)
+  endif()
   list(JOIN arg_SUITES ":" filter)
   if(NOT "large" IN_LIST arg_LABELS)
     string(APPEND filter "-Large*")
@@ -38,7 +47,7 @@ function(add_library_test name)
     list(APPEND arg_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
   endif()
   list(APPEND arg_LABELS library)
-  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:library_tests> --gtest_filter=${filter})
+  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${arg_PROGRAM}> --gtest_filter=${filter})
   # StarPU's workers spin on every core, so two runs at once would starve each other.
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" ENVIRONMENT "${arg_ENVIRONMENT}"
                                           RUN_SERIAL ON TIMEOUT 900)
@@ -64,6 +73,10 @@ add_library_test(library_without_gpu SUITES ${graph_suites} Shapes.* Adversarial
 add_library_test(library_read_only_home SUITES SeededResult.*
                  ENVIRONMENT XDG_CACHE_HOME=/proc/read-only)
 
-add_subdirectory(runtime/io)
+file(GLOB suites CONFIGURE_DEPENDS runtime/*/CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
 add_subdirectory(drivers)
 add_subdirectory(fuzz)

@@ -153,8 +153,13 @@ class Fit {
   std::optional<kmeans::Scores> scores_;  ///< Of the last fit of a sweep.
 };
 
+Command parse(const Arguments& arguments) {
+  FitOptions options;
+  if (auto reply = parse_options(arguments, options)) return *reply;
+  return [options](Runtime& runtime) { Fit(runtime, options).run(); };
+}
+
+const Subcommand subcommand("fit", "Cluster rows", parse);
+
 }  // namespace
-
-void run_fit(Runtime& runtime, const FitOptions& options) { Fit(runtime, options).run(); }
-
 }  // namespace starmeans::cli

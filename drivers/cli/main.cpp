@@ -21,15 +21,11 @@ int print_reply(const Reply& reply) {
   return reply.status;
 }
 
-int run_job(const Command& command) {
+int run_job(const Run& run) {
   Runtime runtime;
   const Ranks& ranks = runtime.ranks();
   try {
-    if (const auto* fit = std::get_if<FitOptions>(&command)) {
-      run_fit(runtime, *fit);
-    } else {
-      run_predict(runtime, std::get<PredictOptions>(command));
-    }
+    run(runtime);
     return 0;
   } catch (const Error& error) {
     // Before the runtime's collective shutdown: a launcher kills all ranks once one has failed.
@@ -51,7 +47,7 @@ int main(int argc, char** argv) {
   try {
     const cli::Command command = cli::parse_command({argv + 1, argv + argc});
     const auto* reply = std::get_if<cli::Reply>(&command);
-    return reply != nullptr ? cli::print_reply(*reply) : cli::run_job(command);
+    return reply != nullptr ? cli::print_reply(*reply) : cli::run_job(std::get<cli::Run>(command));
   } catch (const std::exception& error) {
     cli::print_error(error);
     return 1;

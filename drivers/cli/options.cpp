@@ -1,38 +1,23 @@
 #include "drivers/cli/options.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include <boost/program_options/options_description.hpp>
-#include <boost/program_options/parsers.hpp>
-#include <boost/program_options/variables_map.hpp>
-#include <functional>
-#include <sstream>
-
-#include "drivers/cli/values.hpp"
+#include "drivers/cli/flags.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/io/text.hpp"
 
 namespace starmeans::cli {
 namespace {
 
-namespace po = boost::program_options;
-
-constexpr unsigned help_width = 100;
-
-constexpr std::string_view overview = R"(starmeans: exact k-means on CPUs, GPUs and MPI ranks
-
-Usage:
+constexpr std::string_view introduction = R"(Usage:
   [mpirun -np P] starmeans fit INPUT... -k K -o DIR [OPTION...]
   [mpirun -np P] starmeans predict INPUT... --centroids FILE -o DIR [OPTION...]
-  starmeans [fit | predict] --help
-  starmeans --version
 
 fit clusters the rows of INPUT; predict labels them with the nearest of given centroids.
 
 INPUT is files, or folders of files in natural order: .npy, .fvecs, .bvecs, .fbin, .f16bin, .u8bin,
 .i8bin, raw numbers, or text tables (CSV, TSV, whitespace), any of them with gzip. DIR gets
 centroids.npy, labels.npy and report.json, and for tables labels.csv and centroids.csv.
-The exit status is 0 on success, 2 for bad usage or input, and 1 otherwise.
 
 Examples:
   starmeans fit embeddings/ -k 4096 --metric cosine -o index
@@ -40,35 +25,6 @@ Examples:
   starmeans fit shops.csv --columns 3-9 --standardize -k 2:25 -o sweep
   starmeans predict new_shops.csv --centroids areas/centroids.npy -o new_areas
 )";
-
-/// One heading of the help. Each flag is declared once, with what it does to the options.
-class Flags {
- public:
-  explicit Flags(const std::string& heading) : description_(heading, help_width, help_width - 28) {}
-
-  /// `names` is "long" or "long,s".
-  void add(const std::string& names, const char* placeholder, const char* help,
-           const std::function<void(const Value&)>& take, bool required = false) {
-    const std::size_t comma = names.find(',');
-    const std::string flag =
-        comma == std::string::npos ? "--" + names : std::string{'-', names.back()};
-    auto* value = po::value<std::string>()->value_name(placeholder);
-    value->notifier([flag, take](const std::string& text) {
-      if (text.empty()) Value{flag, text}.refuse("a value that is not empty");
-      take({flag, text});
-    });
-    description_.add_options()(names.c_str(), required ? value->required() : value, help);
-  }
-
-  void add(const char* names, const char* help, bool& target) {
-    description_.add_options()(names, po::bool_switch(&target), help);
-  }
-
-  [[nodiscard]] const po::options_description& description() const { return description_; }
-
- private:
-  po::options_description description_;
-};
 
 Flags fit_flags(FitOptions& fit) {
   kmeans::FitParameters& parameters = fit.parameters;
@@ -118,7 +74,7 @@ Flags predict_flags(PredictOptions& predict) {
   return flags;
 }
 
-Flags common_flags(JobOptions& job, bool& help) {
+Flags common_flags(JobOptions& job) {
   Flags flags("Options of both");
   flags.add(
       "output,o", "DIR", "Folder for the results, which replace earlier ones as a whole.",
@@ -130,7 +86,6 @@ Flags common_flags(JobOptions& job, bool& help) {
             job.distances);
   flags.add("per-file", "Also write labels and distances for each input file.", job.per_file);
   flags.add("quiet,q", "Print only warnings and errors.", job.quiet);
-  flags.add("help,h", "Print this help.", help);
   return flags;
 }
 
@@ -178,44 +133,26 @@ Flags tuning_flags(JobOptions& job) {
   return flags;
 }
 
-Reply help_with(const std::vector<Flags>& groups) {
-  std::ostringstream text;
-  text << overview;
-  for (const Flags& group : groups) text << '\n' << group.description();
-  return {text.str()};
-}
-
 /// Fills `job` and what `own` refers to, unless help was asked for.
-std::optional<Reply> parse_flags(const std::vector<std::string>& arguments, const Flags& own,
-                                 JobOptions& job) {
-  bool help = false;
-  const std::vector groups{own, common_flags(job, help), input_flags(job), tuning_flags(job)};
-  po::options_description all;
-  for (const Flags& group : groups) all.add(group.description());
-  // Abbreviated flags would break scripts whenever a flag is added.
-  const po::parsed_options parsed =
-      po::command_line_parser({arguments.begin() + 1, arguments.end()})
-          .options(all)
-          .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
-          .run();
-  po::variables_map values;
-  po::store(parsed, values);
-  if (values["help"].as<bool>()) return help_with(groups);
-  po::notify(values);
-
-  const std::vector<std::string> inputs =
-      collect_unrecognized(parsed.options, po::include_positional);
-  job.inputs.assign(inputs.begin(), inputs.end());
-  if (inputs.empty()) throw InputError("INPUT is missing: name at least one file or folder");
-  if (values.count("dtype") != values.count("dim")) {
+std::optional<Reply> parse_flags(const Arguments& arguments, const Flags& own, JobOptions& job) {
+  const std::vector groups{own, common_flags(job), input_flags(job), tuning_flags(job)};
+  const auto inputs = apply_flags(arguments, groups);
+  if (!inputs) return Reply{help_text(introduction, groups)};
+  job.inputs.assign(inputs->begin(), inputs->end());
+  if (inputs->empty()) throw InputError("INPUT is missing: name at least one file or folder");
+  const auto gives = [&](std::string_view flag) {
+    return std::ranges::any_of(arguments, [&](auto& word) { return word.starts_with(flag); });
+  };
+  if (gives("--dtype") != gives("--dim")) {
     throw InputError("raw files need both --dtype and --dim, as in --dtype float32 --dim 128");
   }
   return std::nullopt;
 }
 
-Command parse_fit(const std::vector<std::string>& arguments) {
-  FitOptions fit;
-  if (auto reply = parse_flags(arguments, fit_flags(fit), fit.job)) return *reply;
+}  // namespace
+
+std::optional<Reply> parse_options(const Arguments& arguments, FitOptions& fit) {
+  if (auto reply = parse_flags(arguments, fit_flags(fit), fit.job)) return reply;
   if (fit.cluster_counts.empty() && !fit.start) {
     throw InputError("-k is missing: give the number of clusters");
   }
@@ -225,38 +162,18 @@ Command parse_fit(const std::vector<std::string>& arguments) {
   if (fit.weights && fit.job.table.weight_column) {
     throw InputError("--weights and --weight-column both give weights; use one");
   }
-  return fit;
+  return std::nullopt;
 }
 
-Command parse_predict(const std::vector<std::string>& arguments) {
-  PredictOptions predict;
-  if (auto reply = parse_flags(arguments, predict_flags(predict), predict.job)) return *reply;
-  return predict;
+std::optional<Reply> parse_options(const Arguments& arguments, PredictOptions& predict) {
+  return parse_flags(arguments, predict_flags(predict), predict.job);
 }
 
-Reply full_help() {
+std::string clustering_help() {
   FitOptions fit;
   PredictOptions predict;
-  bool help = false;
-  return help_with({fit_flags(fit), predict_flags(predict), common_flags(fit.job, help),
-                    input_flags(fit.job), tuning_flags(fit.job)});
-}
-
-}  // namespace
-
-Command parse_command(const std::vector<std::string>& arguments) {
-  try {
-    if (arguments.empty()) throw InputError("the command is missing: fit or predict");
-    const std::string& command = arguments.front();
-    if (command == "fit") return parse_fit(arguments);
-    if (command == "predict") return parse_predict(arguments);
-    if (command == "--version") return Reply{"starmeans " STARMEANS_VERSION "\n"};
-    if (io::is_one_of(command, {"--help", "-h", "help"})) return full_help();
-    throw InputError(
-        fmt::format("the command is {}, but must be fit or predict", io::shown(command)));
-  } catch (const std::exception& error) {
-    return Reply{fmt::format("starmeans: error: {} (see starmeans --help)\n", error.what()), 2};
-  }
+  return help_text(introduction, {fit_flags(fit), predict_flags(predict), common_flags(fit.job),
+                                  input_flags(fit.job), tuning_flags(fit.job)});
 }
 
 }  // namespace starmeans::cli

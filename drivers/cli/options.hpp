@@ -4,16 +4,16 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "drivers/cli/commands.hpp"
 #include "runtime/io/array_layout.hpp"
 #include "runtime/io/table_layout.hpp"
 #include "runtime/kmeans/kmeans.hpp"
 
 namespace starmeans::cli {
 
-/// What both subcommands take.
+/// What fit and predict both take.
 struct JobOptions {
   std::vector<io::Path> inputs;
   io::Path output;
@@ -42,15 +42,11 @@ struct PredictOptions {
   io::Path centroids;
 };
 
-/// Help, the version or a usage error: text to print, with no job to run.
-struct Reply {
-  std::string text;
-  int status = 0;
-};
+/// These fill the options, or return the help if that was asked for.
+std::optional<Reply> parse_options(const Arguments& arguments, FitOptions& fit);
+std::optional<Reply> parse_options(const Arguments& arguments, PredictOptions& predict);
 
-using Command = std::variant<Reply, FitOptions, PredictOptions>;
-
-/// `arguments` come after the program's name.
-Command parse_command(const std::vector<std::string>& arguments);
+/// The help of fit and predict together.
+std::string clustering_help();
 
 }  // namespace starmeans::cli

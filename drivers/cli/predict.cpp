@@ -7,8 +7,9 @@
 #include "drivers/cli/report.hpp"
 
 namespace starmeans::cli {
+namespace {
 
-void run_predict(Runtime& runtime, const PredictOptions& options) {
+void predict(Runtime& runtime, const PredictOptions& options) {
   Job job(runtime, options.job);
   io::Model model = io::read_model(runtime, options.centroids, job.folder().work_folder());
   const auto metric = model.metric.value_or(options.job.metric.value_or(kmeans::Metric::euclidean));
@@ -55,4 +56,13 @@ void run_predict(Runtime& runtime, const PredictOptions& options) {
                                    job.total_seconds()));
 }
 
+Command parse(const Arguments& arguments) {
+  PredictOptions options;
+  if (auto reply = parse_options(arguments, options)) return *reply;
+  return [options](Runtime& runtime) { predict(runtime, options); };
+}
+
+const Subcommand subcommand("predict", "Label rows with the nearest of given centroids", parse);
+
+}  // namespace
 }  // namespace starmeans::cli
