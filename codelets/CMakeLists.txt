@@ -4,12 +4,13 @@ if(STARMEANS_CUDA)
 endif()
 
 add_library(starmeans_codelets STATIC ${sources} ${kernels})
-target_link_libraries(starmeans_codelets PRIVATE hwy::hwy)
+target_link_libraries(starmeans_codelets PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+target_include_directories(starmeans_codelets SYSTEM PRIVATE ${BLAS_INCLUDE_DIRS})
 # Neither changes a result; both let the compiler vectorise square roots and selections.
 target_compile_options(starmeans_codelets PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
 if(STARMEANS_CUDA)
-  target_link_libraries(starmeans_codelets PUBLIC CUDA::cudart)
+  target_link_libraries(starmeans_codelets PUBLIC CUDA::cudart CUDA::cublas)
   string(REGEX MATCH "90a" hopper "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_definitions(starmeans_codelets PRIVATE STARMEANS_HOPPER=$<BOOL:${hopper}>)
 endif()

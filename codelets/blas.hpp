@@ -1,0 +1,27 @@
+#pragma once
+
+/// OpenBLAS and LAPACKE are loaded on first use, not linked: OpenBLAS starts a spinning thread per
+/// core as it loads, which k-means should not pay for, and picks its kernel once and for all.
+namespace starmeans {
+
+/// While one exists, each BLAS call runs on the thread that makes it, as a task must. The last to
+/// go restores the host program's thread count. A library call holds one until its tasks are done.
+class SerialBlas {
+ public:
+  SerialBlas();
+  ~SerialBlas();
+  SerialBlas(const SerialBlas&) = delete;
+  SerialBlas& operator=(const SerialBlas&) = delete;
+};
+
+/// The address of a function of OpenBLAS or LAPACKE. Throws if a library is not installed.
+void* blas_symbol(const char* name);
+
+}  // namespace starmeans
+
+/// A function that <cblas.h> or <lapacke.h> declares: STARMEANS_BLAS(cblas_ddot)(n, x, 1, y, 1).
+#define STARMEANS_BLAS(function)                                      \
+  ([] {                                                               \
+    static void* const address = ::starmeans::blas_symbol(#function); \
+    return reinterpret_cast<decltype(&(function))>(address);          \
+  }())
