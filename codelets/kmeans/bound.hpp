@@ -103,4 +103,53 @@ STARMEANS_SHARED float score_limit(float best_score, ShadowTerms row, CentroidTe
   return (reach + norm) * centroids.inverse_far_norm < 0.99F ? limit : INFINITY;
 }
 
+/// Sums over the centroids that have shadows, for the geometric mean of their norms.
+struct NormSums {
+  static constexpr float least_norm = 0x1p-6F;
+
+  float logarithms = 0;
+  float count = 0;
+
+  STARMEANS_SHARED static float logarithm_of(ShadowTerms shadow) {
+    return std::log2(std::fmax(std::sqrt(shadow.squared_norm), least_norm));
+  }
+  [[nodiscard]] STARMEANS_SHARED float typical_norm() const {
+    return std::exp2(logarithms / count);
+  }
+};
+
+/// Centroids that are much shorter than a row change little when either is rounded. Their errors
+/// are then at most `share` · ‖c‖² + `slack`, and each score is lowered by its own first term.
+struct Discount {
+  float share = 0;
+  float slack = INFINITY;
+
+  /// Any `typical_norm` is valid; the bound is tightest for centroids of that norm.
+  STARMEANS_SHARED static Discount of(ShadowTerms row, CentroidTerms centroids, float typical_norm,
+                                      ScoreError score) {
+    constexpr float offset = CentroidTerms::norm_offset;
+    const float norm = detail::quick_sqrt(row.squared_norm);
+    const float relative = centroids.relative_error;
+    const float quadratic = 2.01F * relative + 1.01F * score.relative;
+    const float linear = 2.01F * (row.error + relative * (norm + row.error) +
+                                  score.relative * norm + offset * quadratic);
+    const float share = quadratic + linear / (2 * typical_norm);
+    if (!(norm >= 2 * typical_norm && relative < 0x1p-10F && share < 0x1p-4F)) return {};
+    return {share, linear * (typical_norm / 2 + offset) + score.absolute};
+  }
+
+  /// The most that a centroid with this discounted score can score in truth, but for the slack.
+  [[nodiscard]] STARMEANS_SHARED float raised(float score, float squared_norm) const {
+    return (score < 0 ? 0 : score) + 2 * share * squared_norm;
+  }
+
+  /// As score_limit, from any centroid's raised score.
+  [[nodiscard]] STARMEANS_SHARED float limit(float raised_score, ShadowTerms row,
+                                             CentroidTerms centroids, ScoreError score) const {
+    const float general = score_limit(raised_score, row, centroids, score);
+    if (!(general < INFINITY)) return INFINITY;
+    return detail::lesser(general, (raised_score + 2 * slack) * (1 + 0x1p-17F));
+  }
+};
+
 }  // namespace starmeans::kmeans

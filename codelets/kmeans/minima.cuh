@@ -57,8 +57,33 @@ struct ScreenJob {
   Candidates* candidates;  ///< A quad's worth per row, written for open rows only.
   Gather gather;
 
-  [[nodiscard]] __device__ CentroidTerms centroid_terms() const {
-    return *reinterpret_cast<const CentroidTerms*>(table);
+  [[nodiscard]] __device__ const GpuTableHeader& header() const {
+    return *reinterpret_cast<const GpuTableHeader*>(table);
+  }
+
+  [[nodiscard]] __device__ Discount discount(ShadowTerms row) const {
+    return Discount::of(row, header().terms, header().norms.typical_norm(), score_error);
+  }
+
+  [[nodiscard]] __device__ float squared_norm(unsigned centroid) const {
+    const std::byte* const tile =
+        table + table_header_bytes + centroid / centroid_tile.vectors * centroid_tile.bytes();
+    return reinterpret_cast<const float*>(tile)[norm_position(centroid % centroid_tile.vectors)];
+  }
+};
+
+/// The two rows of which a lane holds scores: row r and row r + 8.
+template <bool Long>
+struct RowPair {
+  ShadowTerms terms[2];
+  Discount discounts[2];
+
+  __device__ __forceinline__ RowPair(const ScreenJob& job, const ShadowTerms* first)
+      : terms{first[0], first[8]} {
+    if constexpr (Long) {
+      discounts[0] = job.discount(terms[0]);
+      discounts[1] = job.discount(terms[1]);
+    }
   }
 };
 
@@ -76,8 +101,10 @@ struct Scores {
     return group * per_group + slot / 2 * 4 + half * 2 + slot % 2;
   }
 
-  /// ‖x‖² + ‖c‖², to which the tensor cores add −2 x · c.
-  __device__ __forceinline__ void start(const float* norms, const ShadowTerms (&rows)[2]) {
+  /// ‖x‖² + ‖c‖², to which the tensor cores add −2 x · c. Their error grows with the sum and with
+  /// the columns, so long rows add ‖x‖² last.
+  template <bool Long>
+  __device__ __forceinline__ void start(const float* norms, const RowPair<Long>& rows) {
 #pragma unroll
     for (int part = 0; part < Groups * 4; ++part) {
       const float4 four =
@@ -86,8 +113,17 @@ struct Scores {
 #pragma unroll
       for (int index = 0; index < 8; ++index) {
         values[position(part / 4, index / 4, part % 4 * 4 + index % 4)] =
-            each[index % 4] + rows[index / 4].squared_norm;
+            Long ? each[index % 4] * (1 - rows.discounts[index / 4].share)
+                 : each[index % 4] + rows.terms[index / 4].squared_norm;
       }
+    }
+  }
+
+  template <bool Long>
+  __device__ __forceinline__ void end(const RowPair<Long>& rows) {
+#pragma unroll
+    for (int index = 0; Long && index < Groups * per_group; ++index) {
+      values[index] += rows.terms[index / 2 % 2].squared_norm;
     }
   }
 
@@ -131,16 +167,21 @@ class Minima {
 
   /// Called by the whole warp, for `row` and the row 8 below it. Writes their labels, or leaves
   /// them open with their candidates.
+  template <bool Long>
   __device__ __forceinline__ static void finish(const Minima (&minima)[2], const ScreenJob& job,
                                                 CentroidTerms centroids, std::uint32_t row,
-                                                const ShadowTerms (&terms)[2]) {
+                                                const RowPair<Long>& rows) {
+    const int keys[2] = {Long ? minima[0].raised_key(job, rows.discounts[0]) : minima[0].first_,
+                         Long ? minima[1].raised_key(job, rows.discounts[1]) : minima[1].first_};
     // Even lanes find the first row's limit and odd lanes the second's.
     const bool odd = threadIdx.x % 2 != 0;
-    int best = min(odd ? minima[1].first_ : minima[0].first_,
-                   __shfl_xor_sync(all_lanes, odd ? minima[0].first_ : minima[1].first_, 1));
-    best = min(best, __shfl_xor_sync(all_lanes, best, 2));
-    const float own_limit =
-        score_limit(__int_as_float(best), odd ? terms[1] : terms[0], centroids, job.score_error);
+    const int key =
+        min(odd ? keys[1] : keys[0], __shfl_xor_sync(all_lanes, odd ? keys[0] : keys[1], 1));
+    const float best = __int_as_float(min(key, __shfl_xor_sync(all_lanes, key, 2)));
+    const ShadowTerms terms = odd ? rows.terms[1] : rows.terms[0];
+    const Discount discount = odd ? rows.discounts[1] : rows.discounts[0];
+    const float own_limit = Long ? discount.limit(best, terms, centroids, job.score_error)
+                                 : score_limit(best, terms, centroids, job.score_error);
 
     float limits[2];
     unsigned masks[2];
@@ -163,6 +204,21 @@ class Minima {
   }
 
  private:
+  /// This lane's lowest score, raised. If slots tie for it, the longest centroid counts.
+  [[nodiscard]] __device__ __forceinline__ int raised_key(const ScreenJob& job,
+                                                          Discount discount) const {
+    if (discount.share == 0) return first_;
+    unsigned mask = 0;
+#pragma unroll
+    for (int slot = 0; slot < slots; ++slot) mask |= (by_slot_[slot] == first_ ? 1U : 0U) << slot;
+    float squared_norm = 0;
+    for (; mask != 0; mask &= mask - 1) {
+      const int centroid = centroid_at(first_group_, threadIdx.x % quad_size, __ffs(mask) - 1);
+      squared_norm = fmaxf(squared_norm, job.squared_norm(centroid));
+    }
+    return __float_as_int(discount.raised(__int_as_float(first_), squared_norm));
+  }
+
   /// A saturating multiply-add compares at twice the rate of a comparison, on a less busy unit.
   /// No limit is so small that a score below it gives less than 1.
   [[nodiscard]] __device__ __forceinline__ unsigned slots_below(float limit) const {

@@ -99,7 +99,11 @@ __global__ void __launch_bounds__(block_size)
       rounded.has_shadow ? rounded.terms.squared_norm : INFINITY;
   const CentroidTerms own = rounded.has_shadow ? CentroidTerms::of(rounded.terms)
                                                : CentroidTerms::of_far(rounded.true_squared_norm);
-  auto& all = *reinterpret_cast<CentroidTerms*>(table);
+  auto& [all, sums] = *reinterpret_cast<GpuTableHeader*>(table);
+  if (are_long(centroids.columns) && rounded.has_shadow) {
+    atomicAdd(&sums.logarithms, NormSums::logarithm_of(rounded.terms));
+    atomicAdd(&sums.count, 1);
+  }
   raise_to(all.squared_norm, own.squared_norm);
   raise_to(all.error, own.error);
   raise_to(all.relative_error, own.relative_error);

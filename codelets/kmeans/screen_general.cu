@@ -114,7 +114,7 @@ struct RowFragments {
   }
 };
 
-template <unsigned Width, unsigned TileWidth>
+template <bool Long, unsigned Width, unsigned TileWidth>
 __global__ void __launch_bounds__(screen_threads, 3) screen(ScreenJob job) {
   constexpr int groups = Width / group_size;
   __shared__ typename Ring<Width, TileWidth>::Stage shared[stages];
@@ -124,8 +124,7 @@ __global__ void __launch_bounds__(screen_threads, 3) screen(ScreenJob job) {
   const std::byte* const tile = job.shadow + blockIdx.x * job.row_tile.bytes();
   const unsigned first_row = threadIdx.x / warp_size * rows_per_warp;
   const unsigned row = first_row + lane_index() / quad_size;
-  const auto* const tile_terms = reinterpret_cast<const ShadowTerms*>(tile);
-  const ShadowTerms terms[2] = {tile_terms[row], tile_terms[row + 8]};
+  const RowPair<Long> pair(job, reinterpret_cast<const ShadowTerms*>(tile) + row);
   const unsigned* const words =
       reinterpret_cast<const unsigned*>(tile + job.row_tile.header_bytes) + first_row * 4 +
       lane_index();
@@ -143,17 +142,18 @@ __global__ void __launch_bounds__(screen_threads, 3) screen(ScreenJob job) {
       __syncthreads();
       ring.load_next();
       const unsigned stage = used++ % stages;
-      if (column == 0) scores.start(reinterpret_cast<const float*>(shared[stage].norms), terms);
+      if (column == 0) scores.start(reinterpret_cast<const float*>(shared[stage].norms), pair);
       const RowFragments own = rows;
       rows.load(words, column + stage_columns < columns ? column + stage_columns : 0, columns);
       ring.multiply_step(stage, 0, own.steps[0], scores.values);
       if (column + GpuTile::depth < columns)
         ring.multiply_step(stage, 1, own.steps[1], scores.values);
     }
+    scores.end(pair);
     minima[0].add(scores, 0, first / group_size);
     minima[1].add(scores, 1, first / group_size);
   }
-  Minima::finish(minima, job, job.centroid_terms(), blockIdx.x * shadow_tile_rows + row, terms);
+  Minima::finish(minima, job, job.header().terms, blockIdx.x * shadow_tile_rows + row, pair);
 }
 
 __global__ void gather(ScreenJob job) {
@@ -165,8 +165,12 @@ __global__ void gather(ScreenJob job) {
 void screen_generally(Gpu gpu, ScreenJob job) {
   static_assert(screen_threads / warp_size * rows_per_warp == shadow_tile_rows && stage_steps == 2);
   const unsigned width = job.centroid_tile.vectors;
-  launch(gpu, {ceil_div(job.rows, shadow_tile_rows), screen_threads},
-         width == 64 ? screen<64, 64> : (width == 128 ? screen<128, 128> : screen<128, 256>), job);
+  auto* kernel = width == 64 ? screen<false, 64, 64> : screen<false, 128, 128>;
+  if (are_long(job.row_tile.columns)) {
+    kernel = width == 64 ? screen<true, 64, 64>
+                         : (width == 128 ? screen<true, 128, 128> : screen<true, 128, 256>);
+  }
+  launch(gpu, {ceil_div(job.rows, shadow_tile_rows), screen_threads}, kernel, job);
   if (job.gather.to != nullptr) launch(gpu, {ceil_div(job.rows, block_size)}, gather, job);
 }
 

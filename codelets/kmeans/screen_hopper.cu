@@ -50,7 +50,7 @@ struct Ring {
   }
 };
 
-template <unsigned Consumers, unsigned Width, unsigned Steps>
+template <bool Long, unsigned Consumers, unsigned Width, unsigned Steps>
 class Block {
  public:
   __device__ Block(const ScreenJob& job, const Pipeline& pipe, std::byte* shared)
@@ -112,7 +112,7 @@ class Block {
   }
 
   __device__ void consume(unsigned consumer) {
-    const CentroidTerms centroid_terms = job_.centroid_terms();
+    const CentroidTerms centroid_terms = job_.header().terms;
     const unsigned row_in_tile = threadIdx.x % warpgroup_size / warp_size * 16 + lane_index() / 4;
     seats_.advance(consumer);
     turn_parity_ = consumer == 0 ? 1 : 0;
@@ -120,19 +120,20 @@ class Block {
     for (unsigned first = first_tile(); first < row_tiles_; first += tile_step()) {
       seats_.filled().wait(seats_.parity);
       const auto* const seated = reinterpret_cast<const ShadowTerms*>(shared_ + seat());
-      const ShadowTerms terms[2] = {seated[row_in_tile], seated[row_in_tile + 8]};
+      const RowPair<Long> pair(job_, seated + row_in_tile);
       Minima minima[2];
       const unsigned tiles = Width == group_size ? 1 : job_.centroid_tiles;
       for (unsigned tile = 0; tile < tiles; ++tile) {
         Scores<groups> scores;
-        multiply_tile(consumer, terms, scores);
+        multiply_tile(consumer, pair, scores);
         if (tile == tiles - 1 && lane_index() == 0) seats_.freed().arrive();
+        scores.end(pair);
         minima[0].add(scores, 0, tile * groups);
         minima[1].add(scores, 1, tile * groups);
       }
       seats_.advance(Consumers);
       const unsigned row = (first + consumer) * shadow_tile_rows + row_in_tile;
-      Minima::finish(minima, job_, centroid_terms, row, terms);
+      Minima::finish(minima, job_, centroid_terms, row, pair);
       if (job_.gather.to == nullptr) continue;
       __threadfence_block();
       __syncwarp();
@@ -172,14 +173,14 @@ class Block {
     return freed;
   }
 
-  __device__ __forceinline__ void multiply_tile(unsigned consumer, const ShadowTerms (&terms)[2],
+  __device__ __forceinline__ void multiply_tile(unsigned consumer, const RowPair<Long>& pair,
                                                 Scores<groups>& scores) {
     const auto rows_from = [&](unsigned column) {
       return column < pipe_.seated_columns ? seat() + row_header_bytes + column * row_column_bytes
                                            : staged_rows(consumer);
     };
     stages_.filled().wait(stages_.parity);
-    scores.start(reinterpret_cast<const float*>(shared_ + stage()), terms);
+    scores.start(reinterpret_cast<const float*>(shared_ + stage()), pair);
     pin_registers(scores.values);
     if (pipe_.take_turns) turn(consumer).wait(turn_parity_);
     turn_parity_ ^= 1;
@@ -241,12 +242,12 @@ class Block {
 
 #endif
 
-template <unsigned Consumers, unsigned Width, unsigned Steps>
+template <bool Long, unsigned Consumers, unsigned Width, unsigned Steps>
 __global__ void __launch_bounds__((Consumers + 1) * warpgroup_size, 1)
     screen(const __grid_constant__ ScreenJob job, const __grid_constant__ Pipeline pipe) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   extern __shared__ __align__(128) std::byte shared[];
-  Block<Consumers, Width, Steps> block(job, pipe, shared);
+  Block<Long, Consumers, Width, Steps> block(job, pipe, shared);
   if (threadIdx.x == 0) block.init_barriers();
   __syncthreads();
 
@@ -295,16 +296,15 @@ Pipeline plan_pipeline(const ScreenJob& job, unsigned consumers, unsigned stage_
 }
 
 /// The steps of a stage are a constant, because the assembler waits for products issued in a loop.
-template <unsigned Consumers, unsigned Width, unsigned Steps, unsigned... OtherSteps>
+template <bool Long, unsigned Consumers, unsigned Width, unsigned Steps, unsigned... OtherSteps>
 void launch_screen(Gpu gpu, const ScreenJob& job) {
   constexpr unsigned stage_columns = Steps * GpuTile::depth;
   if constexpr (sizeof...(OtherSteps) > 0) {
-    const unsigned columns = job.row_tile.columns;
-    if (columns % stage_columns != 0 || (columns > 128 && Steps > 4)) {
-      return launch_screen<Consumers, Width, OtherSteps...>(gpu, job);
+    if (job.row_tile.columns % stage_columns != 0) {
+      return launch_screen<Long, Consumers, Width, OtherSteps...>(gpu, job);
     }
   }
-  const auto kernel = screen<Consumers, Width, Steps>;
+  const auto kernel = screen<Long, Consumers, Width, Steps>;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_memory_bytes));
   const unsigned blocks =
@@ -316,13 +316,16 @@ void launch_screen(Gpu gpu, const ScreenJob& job) {
 }  // namespace
 
 void screen_on_hopper(Gpu gpu, ScreenJob job) {
+  const bool long_rows = are_long(job.row_tile.columns);
   switch (job.centroid_tile.vectors) {
     case 64:
-      return launch_screen<4, 64, 8, 7, 6, 5, 4, 3, 2, 1>(gpu, job);
+      return long_rows ? launch_screen<true, 4, 64, 4, 3, 2>(gpu, job)
+                       : launch_screen<false, 4, 64, 8, 7, 6, 5, 4, 3, 2, 1>(gpu, job);
     case 128:
-      return launch_screen<3, 128, 8, 7, 6, 5, 4, 3, 2, 1>(gpu, job);
+      return long_rows ? launch_screen<true, 3, 128, 4, 3, 2>(gpu, job)
+                       : launch_screen<false, 3, 128, 8, 7, 6, 5, 4, 3, 2, 1>(gpu, job);
     default:
-      return launch_screen<2, 256, 2>(gpu, job);
+      return launch_screen<true, 2, 256, 2>(gpu, job);
   }
 }
 

@@ -16,8 +16,16 @@ struct ModelShape {
   [[nodiscard]] constexpr std::size_t values() const { return std::size_t{clusters} * columns; }
 };
 
-/// A table of rounded centroids starts with this many bytes for its CentroidTerms.
+/// A table of rounded centroids starts with this many bytes for what is known of them all.
 inline constexpr std::size_t table_header_bytes = 128;
+
+struct GpuTableHeader {
+  CentroidTerms terms;
+  NormSums norms;  ///< For long rows only.
+};
+
+/// Long rows leave the tensor cores' threads time for a Discount, and need it most.
+constexpr bool are_long(std::size_t columns) { return columns > 128; }
 
 /// On a GPU a tile is a header and then float16 values as [group of 8 columns][vector][8]. That is
 /// the layout that the tensor cores read from shared memory, so any run of columns is one bulk

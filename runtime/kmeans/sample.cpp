@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codelets/kmeans/tiles.hpp"
+
 namespace starmeans::kmeans {
 namespace {
 
@@ -31,7 +33,10 @@ std::vector<double> spreads(std::span<const double> vectors, const std::vector<d
 Sample take_sample(MatrixView rows, Metric metric, std::span<const double> centroids) {
   const std::size_t columns = rows.columns;
   Sample sample;
-  sample.rows = std::min(rows.rows, std::clamp<std::size_t>(8192 / columns, 63, 255));
+  // The centroids of long rows may lie nearer to the true centre than a small sample's does.
+  const std::size_t least = are_long(columns) ? std::min<std::size_t>(rows.rows / 8192, 2047) : 0;
+  sample.rows =
+      std::min(rows.rows, std::max(least, std::clamp<std::size_t>(8192 / columns, 63, 255)));
   std::vector<double> values(sample.rows * columns);
   for (std::size_t index = 0; index < sample.rows; ++index) {
     // The offset keeps the sample from falling in step with a period of the rows.

@@ -139,6 +139,23 @@ Problem one_way_rounding(size_t columns, int bits) {
 
 }  // namespace
 
+Problem short_centroids(size_t columns, size_t k, int longer_bits) {
+  constexpr double nearly_half = 0.49;
+  const auto sign = [](size_t column) { return column % 2 == 0 ? 1.0 : -1.0; };
+  Matrix centroids = tabulate(k, columns, [&](size_t row, size_t column) {
+    if (row != 1 && row != k - 1) return -0x1p-5;
+    const double value = 1.0625 * sign(column) + nearly_half * 0x1p-10;
+    return std::ldexp(row == 1 ? value : -value, longer_bits - 5);
+  });
+  // Most rows are 0, and so is the frame's centre.
+  Matrix rows = tabulate(300, columns, [&](size_t row, size_t column) {
+    if (row % 3 != 0) return 0.0;
+    const double steps_back = column * 100 < row / 3 * columns * 11 / 10 ? 1 : 0;
+    return 1.0625 + sign(column) * (nearly_half - steps_back) * 0x1p-10;
+  });
+  return short_run(std::move(rows), Dtype::float64, std::move(centroids));
+}
+
 std::vector<Case> odd_shapes() {
   std::vector<Case> cases;
   const auto add = [&](size_t rows, size_t columns, size_t k) {
@@ -215,6 +232,12 @@ std::vector<Case> adversarial_inputs() {
     for (const int bits : {10, 11, 13, 14, 23}) {
       cases.push_back({"one_way_rounding_" + std::to_string(bits) + "_bits_d" + std::to_string(d),
                        [=] { return one_way_rounding(d, bits); }});
+    }
+  }
+  for (const auto& [d, k] : {std::pair<size_t, size_t>{160, 20}, {192, 150}, {520, 140}}) {
+    for (const int bits : {0, 2}) {
+      cases.push_back({"short_centroids_" + std::to_string(bits) + "_d" + std::to_string(d),
+                       [d, k, bits] { return short_centroids(d, k, bits); }});
     }
   }
   for (const size_t d : {512, 4100}) {

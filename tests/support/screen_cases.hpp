@@ -27,4 +27,8 @@ std::vector<Case> tall_shapes();
 /// Inputs on which a float16, float32 or int16 product picks the wrong centroid.
 std::vector<Case> adversarial_inputs();
 
+/// Long rows between two short centroids, which are 2^`longer_bits` times as long as the rest. All
+/// of them round to float16 by nearly half a step, in the direction that favours the wrong one.
+Problem short_centroids(std::size_t columns, std::size_t k, int longer_bits);
+
 }  // namespace starmeans::test
