@@ -83,7 +83,7 @@ class Comparison:
 
     def _make_problem(self, case: Case) -> Problem:
         workload = case.workload
-        recipe = data.Recipe(case.kind, case.dtype, workload.columns)
+        recipe = data.Recipe(case.kind, case.dtype, workload.columns, workload.file)
         if not self._store.holds(recipe, workload.rows):
             self._starmeans.set_pinned(True)  # The GPU fills pageable memory ten times slower.
         rows = self._store.rows(recipe, workload.rows)

@@ -30,6 +30,7 @@ class Recipe:
     kind: str
     dtype: str
     columns: int
+    file: str = ""  # If given, the rows come from here instead.
 
     @property
     def is_mixture(self) -> bool:
@@ -116,6 +117,10 @@ def fill_on_gpu(recipe: Recipe, rows: NDArray[Any]) -> None:
     torch.cuda.synchronize()
 
 
+def fill_from_file(recipe: Recipe, rows: NDArray[Any]) -> None:
+    rows[:] = np.load(recipe.file, mmap_mode="r")[: len(rows)]
+
+
 class RowStore:
     """Keeps the latest rows, and serves smaller requests for the same recipe from them."""
 
@@ -132,7 +137,7 @@ class RowStore:
         size = count * recipe.columns * np.dtype(recipe.dtype).itemsize
         rows = self._buffer[:size].view(recipe.dtype).reshape(count, recipe.columns)
         if not self.holds(recipe, count):
-            self._fill(recipe, rows)
+            (fill_from_file if recipe.file else self._fill)(recipe, rows)
             self._recipe, self._count = recipe, count
         return rows
 

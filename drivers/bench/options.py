@@ -22,7 +22,7 @@ def explained(parse: Callable[[str], T]) -> Callable[[str], T]:
     def parse_or_explain(text: str) -> T:
         try:
             return parse(text)
-        except ValueError as error:
+        except (ValueError, OSError) as error:
             raise argparse.ArgumentTypeError(str(error)) from error
 
     return parse_or_explain
@@ -82,8 +82,8 @@ def parse_options() -> argparse.Namespace:
         nargs="*",
         type=explained(parse_workload),
         metavar="WORKLOAD",
-        help=f"a shape such as 1Mx17x300 (rows, columns, k), or {', '.join(BY_NAME)} "
-        "(default: all for the device)",
+        help=f"a shape such as 1Mx17x300 (rows, columns, k), a file and k such as rows.npy:64, "
+        f"or {', '.join(BY_NAME)} (default: all for the device)",
     )
     parser.add_argument(
         "--mode",

@@ -2,6 +2,9 @@
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
 
 M = 1_000_000
 GB = 1_000_000_000
@@ -19,6 +22,7 @@ class Workload:
     k: int
     target: float = NO_SLOWER  # For the whole fit, against the fastest peer from host memory.
     gpu_memory: int = 0  # A cap in bytes; 0 for none.
+    file: str = ""  # A .npy file that holds the rows; without one they are generated.
 
     def scaled(self, factor: float) -> "Workload":
         if factor == 1:
@@ -53,7 +57,10 @@ BY_NAME = {workload.name: workload for workload in GPU_WORKLOADS + CPU_WORKLOADS
 
 
 def parse_workload(text: str) -> Workload:
-    """A workload's name, or ROWSxCOLUMNSxK with an optional k or M after each number."""
+    """A workload's name, FILE.npy:K, or ROWSxCOLUMNSxK with an optional k or M after each."""
+    if named := re.fullmatch(r"(.+\.npy):([1-9]\d*)", text):
+        rows, columns = np.load(named[1], mmap_mode="r").shape
+        return Workload(Path(named[1]).stem, rows, columns, int(named[2]), file=named[1])
     if text in BY_NAME:
         return BY_NAME[text]
     if not re.fullmatch("x".join([r"[1-9]\d*[kM]?"] * 3), text):
