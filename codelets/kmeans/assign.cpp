@@ -239,14 +239,20 @@ namespace starmeans::kmeans {
 
 HWY_EXPORT(assign);
 
-void Assign::cpu(RowShape shape, std::span<const std::byte> rows, std::span<const double> divisors,
-                 std::span<const std::byte> /*shadow*/, Screen screen,
-                 std::span<const double> centre, std::span<const double> centroids,
+void Assign::cpu(Spread spread, RowShape shape, std::span<const std::byte> rows,
+                 std::span<const double> divisors, std::span<const std::byte> /*shadow*/,
+                 Screen screen, std::span<const double> centre, std::span<const double> centroids,
                  std::span<const std::byte> table, std::span<std::int32_t> nearest,
                  std::span<std::byte> /*scratch*/, std::span<const std::int32_t> /*labels*/,
                  std::span<std::byte> /*gathered*/) {
-  HWY_DYNAMIC_DISPATCH(assign)
-  ({shape, rows, divisors, screen, centre.data(), centroids.data(), table.data(), nearest.data()});
+  const std::size_t row_bytes = shape.columns * size_of(shape.dtype);
+  const auto assign_part = [&](std::size_t first, std::size_t end) {
+    const RowShape part{shape.dtype, static_cast<std::uint32_t>(end - first), shape.columns};
+    HWY_DYNAMIC_DISPATCH(assign)
+    ({part, rows.subspan(first * row_bytes), divisors.empty() ? divisors : divisors.subspan(first),
+      screen, centre.data(), centroids.data(), table.data(), &nearest[first]});
+  };
+  spread_ranges(spread, shape.count, rows_per_core(screen.clusters, shape.columns), assign_part);
 }
 
 }  // namespace starmeans::kmeans

@@ -28,11 +28,17 @@ struct Assign {
                               Read<double>, Read<double>, Read<std::byte>, Write<std::int32_t>,
                               Scratch<std::byte>, Read<std::int32_t>, Write<std::byte>>;
 
-  static void cpu(RowShape shape, std::span<const std::byte> rows, std::span<const double> divisors,
-                  std::span<const std::byte> shadow, Screen screen, std::span<const double> centre,
-                  std::span<const double> centroids, std::span<const std::byte> table,
-                  std::span<std::int32_t> nearest, std::span<std::byte> scratch,
-                  std::span<const std::int32_t> labels, std::span<std::byte> gathered);
+  /// About 10 ms of work: longer batches call in idle cores.
+  static constexpr std::size_t rows_per_core(std::size_t clusters, std::size_t columns) {
+    return round_up<std::size_t>(700'000'000 / ((clusters + 32) * (columns + 4)) + 1, 1024);
+  }
+
+  static void cpu(Spread spread, RowShape shape, std::span<const std::byte> rows,
+                  std::span<const double> divisors, std::span<const std::byte> shadow,
+                  Screen screen, std::span<const double> centre, std::span<const double> centroids,
+                  std::span<const std::byte> table, std::span<std::int32_t> nearest,
+                  std::span<std::byte> scratch, std::span<const std::int32_t> labels,
+                  std::span<std::byte> gathered);
   static void cuda(Gpu gpu, RowShape shape, std::span<const std::byte> rows,
                    std::span<const double> divisors, std::span<const std::byte> shadow,
                    Screen screen, std::span<const double> centre, std::span<const double> centroids,

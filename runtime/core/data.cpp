@@ -3,26 +3,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 
 #include "runtime/core/error.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/poll.hpp"
+#include "runtime/core/staging.hpp"
 #include "runtime/core/starpu_api.hpp"
 #include "runtime/core/task.hpp"
 
 namespace starmeans {
 namespace {
 
-/// StarPU keeps freed buffers for reuse and offers no way to give them back.
-starpu_data_interface_ops* uncached_vectors() {
-  static starpu_data_interface_ops operations = [] {
-    starpu_data_interface_ops copy = starpu_interface_vector_ops;
-    copy.dontcache = 1;
-    return copy;
+/// StarPU keeps freed buffers for reuse, unless told not to, and offers no way to give them back.
+starpu_data_interface_ops* vectors(bool cached) {
+  static std::array<starpu_data_interface_ops, 2> operations = [] {
+    starpu_data_interface_ops kept = starpu_interface_vector_ops;
+    kept.copy_methods = Staging::copy_methods();
+    starpu_data_interface_ops freed = kept;
+    freed.dontcache = 1;
+    return std::array{freed, kept};
   }();
-  return &operations;
+  return &operations[cached ? 1 : 0];
 }
 
 }  // namespace
@@ -52,7 +56,7 @@ void Handle::register_once() {
   vector.elemsize = state_.element_size;
   vector.allocsize = std::max(state_.count, state_.shared_count) * state_.element_size;
   starpu_data_register(&state_.handle, state_.home != nullptr ? STARPU_MAIN_RAM : -1, &vector,
-                       state_.shared_count > 0 ? &starpu_interface_vector_ops : uncached_vectors());
+                       vectors(state_.shared_count > 0));
   if (state_.kept_on >= 0) {
     starpu_data_set_wt_mask(state_.handle, 1U << machine().gpu(state_.kept_on).memory_node);
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codelets/portable.hpp"
+#include "codelets/kmeans/assign.hpp"
 
 namespace starmeans::kmeans {
 
@@ -11,11 +11,15 @@ double CpuShare::link_bytes(Pass pass, std::size_t share) {
 }
 
 double CpuShare::guessed_seconds(Pass pass, std::size_t share) const {
-  const double value_seconds =
-      pass.clusters == 0 ? 1e-9 : 2e-9 + 2e-11 * static_cast<double>(pass.clusters);
-  const double row_seconds = 2e-8 + static_cast<double>(columns_) * value_seconds;
+  const auto columns = static_cast<double>(columns_);
+  const double row_seconds = 2e-8 + columns * (pass.clusters == 0 ? 1e-9 : 2e-9);
+  // Idle cores help to assign a batch; one core does the rest of it.
+  const std::size_t piece = Assign::rows_per_core(pass.clusters, columns_);
+  const std::size_t assigned =
+      std::min(piece, batch_rows_) * ceil_div(share * ceil_div(batch_rows_, piece), workers_);
   return static_cast<double>(ceil_div(share, workers_)) *
-         (1e-4 + static_cast<double>(batch_rows_) * row_seconds);
+             (1e-4 + static_cast<double>(batch_rows_) * row_seconds) +
+         static_cast<double>(assigned) * columns * 2e-11 * static_cast<double>(pass.clusters);
 }
 
 std::size_t CpuShare::of(Pass pass) const {

@@ -48,9 +48,6 @@ Dataset::Dataset(const Shard& shard, const Tuning& tuning, std::size_t clusters,
   shard.ranks().together([&] {
     const MatrixView rows = shard.rows();
     const bool cosine = shard.metric() == Metric::cosine;
-    if (tuning.mapped_window == 0) {
-      rows_pin_ = pin_input({static_cast<const std::byte*>(rows.data), rows.bytes()});
-    }
     weights_pin_ = pin_input(std::as_bytes(shard.weights()));
     arrays_.values = rows;
     arrays_.weights = shard.weights();
@@ -76,8 +73,24 @@ void Dataset::plan(const SumFormat& format) {
                 side_bytes,
                 {format.clusters, format.columns},
                 planned_model_bytes_};
-  feeder_ = std::make_unique<Feeder>(shard_.runtime(), job, plan_batches(job, resources(), tuning_),
-                                     tuning_, rows_pin_.holds(), arrays_);
+  const std::span bytes(static_cast<const std::byte*>(rows.data), rows.bytes());
+  const bool may_pin = tuning_.mapped_window == 0;
+  staging_.reset();
+  Plan plan;
+  if (Staging::pays_for(shard_.runtime(), bytes)) {
+    // Only rows that are used from the host again and again are worth pinning.
+    plan = plan_batches(job, resources(may_pin && fitting_), tuning_);
+    if (!may_pin || !fitting_ || std::ranges::all_of(plan.batches, &BatchPlan::keeps_rows)) {
+      staging_.emplace(shard_.runtime(), bytes.size());
+    }
+  }
+  if (!staging_) {
+    if (may_pin && !rows_pin_.holds()) rows_pin_ = pin_input(bytes);
+    plan = plan_batches(job, resources(rows_pin_.holds()), tuning_);
+  }
+  RowMemory memory = rows_pin_.holds() ? RowMemory::pinned : RowMemory::pageable;
+  if (staging_) memory = RowMemory::staged;
+  feeder_ = std::make_unique<Feeder>(shard_.runtime(), job, plan, tuning_, memory, arrays_);
 }
 
 void Dataset::make_room_for(const SumFormat& format) {
@@ -85,11 +98,11 @@ void Dataset::make_room_for(const SumFormat& format) {
   if (places().front().is_gpu()) plan(format);
 }
 
-Resources Dataset::resources() const {
+Resources Dataset::resources(bool rows_pinned) const {
   const Runtime& runtime = shard_.runtime();
   Resources resources;
   resources.cpu_workers = static_cast<std::size_t>(runtime.cpu_workers());
-  resources.rows_pinned = rows_pin_.holds();
+  resources.rows_pinned = rows_pinned;
   for (int gpu = 0; gpu < runtime.gpus(); ++gpu) {
     const std::size_t free = gpu_budget(runtime, gpu);
     resources.gpus.push_back({tuning_.gpu_memory > 0 ? std::min(free, tuning_.gpu_memory) : free,

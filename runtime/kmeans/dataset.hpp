@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "codelets/kmeans/assign.hpp"
+#include "runtime/core/staging.hpp"
 #include "runtime/kmeans/feeder.hpp"
 #include "runtime/kmeans/sample.hpp"
 #include "runtime/kmeans/shard.hpp"
@@ -61,7 +63,7 @@ class Dataset {
 
  private:
   void plan(const SumFormat& format);
-  [[nodiscard]] Resources resources() const;
+  [[nodiscard]] Resources resources(bool rows_pinned) const;
   [[nodiscard]] std::deque<Batch>& batches() { return feeder_->batches(); }
 
   const Shard& shard_;
@@ -75,6 +77,7 @@ class Dataset {
   // Homes come before the handles that use them.
   Pin rows_pin_;
   Pin weights_pin_;
+  std::optional<Staging> staging_;
   RowArrays arrays_;
   Data<const double> centre_;
   std::unique_ptr<Feeder> feeder_;

@@ -21,15 +21,23 @@ void page_out(std::span<const std::byte> bytes) {
 }  // namespace
 
 Feeder::Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning& tuning,
-               bool rows_pinned, RowArrays& arrays)
+               RowMemory memory, RowArrays& arrays)
     : runtime_(runtime),
       arrays_(arrays),
       prefetch_(plan.prefetch),
-      mapped_window_(tuning.mapped_window),
-      rows_pinned_(rows_pinned),
+      rows_pinned_(memory == RowMemory::pinned),
+      // Cores that stage rows have no time for batches of their own.
       cpu_share_(plan.batch_rows, job.model.columns,
-                 static_cast<std::size_t>(runtime.cpu_workers()),
+                 memory == RowMemory::staged ? 0 : static_cast<std::size_t>(runtime.cpu_workers()),
                  static_cast<std::size_t>(runtime.gpus())) {
+  if (tuning.mapped_window > 0) {
+    // A cache that takes every batch in turn never has the next one, so the first ones stay.
+    const std::size_t batch_bytes = plan.batch_rows * job.row_bytes;
+    const std::size_t room = tuning.mapped_window / std::max<std::size_t>(batch_bytes, 1);
+    const std::size_t on_gpus = runtime.gpus() * (prefetch_ + std::size_t{1});
+    mapped_in_flight_ = std::clamp<std::size_t>(room, 1, 4 * runtime.cpu_workers() + 1);
+    mapped_kept_ = (room - std::min(room, mapped_in_flight_ + on_gpus)) * 9 / 10;
+  }
   for (const BatchPlan& planned : plan.batches) {
     batches_.emplace_back(planned, batches_.size(), plan.batch_rows, arrays);
     if (std::ranges::find(places_, planned.place) == places_.end())
@@ -146,7 +154,7 @@ void Feeder::visit(Batch& batch, Place place, Needs needs,
   const bool all_kept = batch.shadow == ShadowHome::gpu && (batch.keeps_rows || gathers);
   batch.values.leave_on_host(gathers);
   if ((batch.place.is_gpu() && (needs.distances || !all_kept)) ||
-      (mapped_window_ > 0 && (first_pass_ || !batch.keeps_rows))) {
+      (mapped_in_flight_ > 0 && (first_pass_ || !batch.keeps_rows))) {
     make_room(batch, place);
   }
 
@@ -194,7 +202,7 @@ void Feeder::send_ahead(const Visit& visit, Needs needs) {
 /// Waits for earlier batches until this one may take memory, and counts it as in flight.
 void Feeder::make_room(Batch& batch, Place place) {
   std::size_t window = std::numeric_limits<std::size_t>::max();
-  if (mapped_window_ > 0) window = std::max<std::size_t>(mapped_window_ / batch.values.size(), 1);
+  if (mapped_in_flight_ > 0) window = mapped_in_flight_;
   if (place.is_gpu()) window = prefetch_ + std::size_t{1};
   std::deque<Batch*>& in_flight = workspaces_[place.gpu].in_flight;
   for (; in_flight.size() >= window; in_flight.pop_front()) release(*in_flight.front());
@@ -203,7 +211,9 @@ void Feeder::make_room(Batch& batch, Place place) {
 
 void Feeder::release(Batch& batch) const {
   batch.release();
-  if (mapped_window_ > 0) page_out(batch.host_bytes());
+  if (mapped_in_flight_ > 0 && (batch.index >= mapped_kept_ || batch.keeps_rows)) {
+    page_out(batch.host_bytes());
+  }
 }
 
 void Feeder::release_all() {

@@ -12,6 +12,8 @@
 
 namespace starmeans::kmeans {
 
+enum class RowMemory : std::uint8_t { pageable, staged, pinned };
+
 /// What a pass over the batches uses.
 struct Needs {
   std::size_t clusters = 0;  ///< To assign the rows to; 0 if they keep their labels.
@@ -37,7 +39,7 @@ struct Visit {
 /// StarPU does the moving.
 class Feeder {
  public:
-  Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning& tuning, bool rows_pinned,
+  Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning& tuning, RowMemory memory,
          RowArrays& arrays);
   ~Feeder();
   Feeder(const Feeder&) = delete;
@@ -79,7 +81,10 @@ class Feeder {
   Runtime& runtime_;
   RowArrays& arrays_;
   unsigned prefetch_;
-  std::size_t mapped_window_;
+  // For rows in a mapped file: the batches that cores work on at once, and those that stay in
+  // memory.
+  std::size_t mapped_in_flight_ = 0;
+  std::size_t mapped_kept_ = 0;
   bool rows_pinned_;
   bool first_pass_ = true;
   bool cores_assign_ = true;

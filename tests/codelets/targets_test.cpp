@@ -31,7 +31,7 @@ std::vector<std::int32_t> screen_on_cpu(const Problem& problem) {
   std::vector<std::byte> table(kmeans::CpuTable(model).bytes());
   kmeans::RoundCentroids::cpu(in_turn, model, problem.start, sample.frame, sample.centre, table);
   std::vector<std::int32_t> labels(rows.rows);
-  kmeans::Assign::cpu({rows.dtype, static_cast<std::uint32_t>(rows.rows), model.columns},
+  kmeans::Assign::cpu(in_turn, {rows.dtype, static_cast<std::uint32_t>(rows.rows), model.columns},
                       {static_cast<const std::byte*>(rows.data), rows.bytes()}, {}, {},
                       {model.clusters, sample.frame}, sample.centre, problem.start, table, labels,
                       {}, {}, {});

@@ -74,6 +74,18 @@ TEST_F(Gpu, CoresTakeOverBatchesThatWouldCrossTheLink) {
   EXPECT_TRUE(same(on_gpu(fit, problem), reference_fit(problem)));
 }
 
+// Large enough that the cores stage it, where there are enough of them.
+TEST_F(Gpu, LargePageableInputArrivesWhole) {
+  Problem problem = Problem::spaced({blobs(140'001, 64, Dtype::float64), Dtype::float64}, 3, 1);
+  const Outcome fitted = reference_fit(problem);
+  const Outcome predicted = reference_predict(problem);
+  for (const std::size_t batch_rows : {0, 30'011}) {
+    problem.parameters.tuning.batch_rows = batch_rows;
+    EXPECT_TRUE(same(on_gpu(fit, problem), fitted));
+    EXPECT_TRUE(same(on_gpu(predict, problem), predicted));
+  }
+}
+
 // The host writes megabytes of centroids while the GPU is ready to fetch them.
 TEST_F(Gpu, ManyLongCentroidsArePlacedOnEmptyClusters) {
   Problem problem = Problem::spaced({blobs(900, 1000), Dtype::float32}, 300, 2);

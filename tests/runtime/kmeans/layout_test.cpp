@@ -39,6 +39,13 @@ TEST(Layout, AnyBatchSize) {
   }
 }
 
+TEST(LargeLayout, CoresShareOneLongBatch) {
+  Problem problem = Problem::spaced({blobs(2100, 700), Dtype::float32}, 950, 1);
+  problem.parameters.metric = kmeans::Metric::cosine;
+  problem.parameters.tuning.batch_rows = 2100;
+  checked_predict(problem);
+}
+
 TEST(Layout, AnyPrefetch) {
   Problem problem = eventful(2000);
   problem.parameters.tuning.batch_rows = 190;
