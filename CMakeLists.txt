@@ -23,6 +23,7 @@ include(cmake/CompilerFlags.cmake)
 add_subdirectory(codelets)
 add_subdirectory(runtime)
 add_subdirectory(runtime/io)
+add_subdirectory(perfmodels)
 add_subdirectory(drivers/cli)
 add_subdirectory(drivers/bench)
 

@@ -34,6 +34,8 @@ mkdir -p "$bundle"/{bin,lib,bench}
 for file in "$build_dir"/bin/*; do gather "$file" bin; done
 for file in "$build_dir"/lib/*.so; do gather "$file" lib; done
 
+cp -rL "$build_dir/share" "$bundle"
+
 cp "$root"/drivers/bench/*.py "$bundle/bench"
 cat >"$bundle/bin/bench" <<'END'
 #!/bin/sh

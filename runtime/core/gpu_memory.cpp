@@ -49,7 +49,7 @@ bool is_pinned(const std::byte* address) {
 
 }  // namespace
 
-std::size_t gpu_budget(const Runtime& runtime, int gpu) {
+std::size_t gpu_budget(const Runtime& /*runtime*/, int gpu) {
   const OnDevice device(gpu);
   std::size_t free = 0;
   std::size_t total = 0;
@@ -57,7 +57,7 @@ std::size_t gpu_budget(const Runtime& runtime, int gpu) {
   const unsigned node = machine().gpu(gpu).memory_node;
   // Between calls, all that StarPU holds is buffers that it frees on demand.
   const std::size_t share =
-      free / static_cast<std::size_t>(runtime.ranks().host_size()) + starpu_memory_get_used(node);
+      free / static_cast<std::size_t>(machine().gpu(gpu).sharers) + starpu_memory_get_used(node);
   const starpu_ssize_t limit = starpu_memory_get_total(node);
   const std::size_t most = limit > 0 ? std::min(share, static_cast<std::size_t>(limit)) : share;
   // Small arrays come from chunks of 32 MiB, which are never quite full.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,9 @@
 #include <vector>
 
 #include "codelets/operands.hpp"
+#include "runtime/core/inventory.hpp"
+#include "runtime/core/models.hpp"
+#include "runtime/core/stopwatch.hpp"
 
 namespace starmeans {
 
@@ -17,6 +21,14 @@ struct GpuWorker {
   unsigned memory_node = 0;
   Gpu properties;
   unsigned submitted_tasks = 0;
+  int sharers = 1;  ///< Ranks that use the device.
+};
+
+/// Only its worker writes it.
+struct alignas(64) WorkerLoad {
+  std::atomic<std::uint64_t> tasks = 0;
+  std::atomic<double> busy_seconds = 0;
+  double last_end = 0;
 };
 
 /// What the parts of runtime/core share while a Runtime exists. StarPU is one per process too.
@@ -27,6 +39,16 @@ struct Machine {
   std::atomic<std::uint64_t> cuda_tasks = 0;
   std::int64_t next_tag = 0;
 
+  Share share;
+  bool crowded = false;  ///< Workers have to share cores.
+  bool hides_gpus = false;
+  ModelFolder model_folder;
+  Models models;
+
+  Stopwatch clock;
+  std::vector<WorkerLoad> loads;
+  std::vector<LinkActivity> links;
+
   /// Once set, tasks skip their work, so that the graph drains without touching garbage.
   std::atomic<bool> failed = false;
   std::mutex failure_mutex;
@@ -34,6 +56,15 @@ struct Machine {
 
   [[nodiscard]] const GpuWorker& gpu(int index) const {
     return gpus[static_cast<std::size_t>(index)];
+  }
+
+  /// Counts a task that began at `start` on the clock, and ends now. A GPU's tasks overlap.
+  void count_task(int worker, double start) {
+    WorkerLoad& load = loads[static_cast<std::size_t>(worker)];
+    const double end = clock.seconds();
+    load.busy_seconds = load.busy_seconds + (end - std::max(start, load.last_end));
+    load.last_end = end;
+    ++load.tasks;
   }
 };
 

@@ -1,20 +1,19 @@
 #include "runtime/core/runtime.hpp"
 
-#include <fmt/core.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <thread>
 
-#include "runtime/core/cores.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/model_folder.hpp"
+#include "runtime/core/seat.hpp"
 #include "runtime/core/spread.hpp"
 #include "runtime/core/starpu_api.hpp"
+#include "runtime/core/start.hpp"
 
 namespace starmeans {
 namespace {
@@ -29,50 +28,13 @@ std::optional<Machine>& machine_slot() {
 unsigned rest_when_idle(void* /*argument*/) {
   const unsigned polls = idle_polls() = std::min(idle_polls() + 1, 1000U);
   const int worker = starpu_worker_get_id();
-  if (polls == 1000 && !machine().gpus.empty() && worker >= 0 &&
+  if (polls == 1000 && (machine().crowded || !machine().gpus.empty()) && worker >= 0 &&
       starpu_worker_get_type(worker) == STARPU_CPU_WORKER) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   } else if (polls > 16) {
     std::this_thread::yield();
   }
   return 1;
-}
-
-bool expects_gpu(const starpu_conf& conf) {
-  int devices = 0;
-#if STARMEANS_CUDA
-  if (conf.ncuda != 0 && cudaGetDeviceCount(&devices) != cudaSuccess) return false;
-#endif
-  return conf.ncuda != 0 && devices > 0;
-}
-
-void start_starpu() {
-  // Defaults only: what the user has set stays.
-  setenv("STARPU_SILENT", "1", 0);
-  setenv("STARPU_MPI_NOBIND", "1", 0);
-  ensure_writable_model_folder();
-
-  starpu_conf conf;
-  starpu_conf_init(&conf);
-  // Work stealing evens out cores of unequal speed, and needs no calibration.
-  if (std::getenv("STARPU_SCHED") == nullptr) conf.sched_policy_name = "lws";
-  conf.catch_signals = 0;
-  conf.nopencl = 0;
-  if (!STARMEANS_CUDA) {
-    conf.ncuda = 0;
-    unsetenv("STARPU_NCUDA");
-  }
-  // The submitting thread paces the GPUs, and must not have to wait for a busy core.
-  cpu_set_t allowed;
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  if (conf.ncpus < 0 && conf.reserve_ncpus < 0 && CPU_COUNT(&allowed) >= 6 && expects_gpu(conf)) {
-    conf.reserve_ncpus = 1;
-  }
-  const int status = starpu_init(&conf);
-  if (status == -ENODEV) {
-    throw InputError("StarPU has no worker to run on; check STARPU_NCPU and STARPU_NCUDA");
-  }
-  if (status != 0) throw Error(fmt::format("StarPU did not start (error {})", status));
 }
 
 std::vector<GpuWorker> find_gpus() {
@@ -94,6 +56,37 @@ std::vector<GpuWorker> find_gpus() {
   return gpus;
 }
 
+/// Collective. Ranks may number one GPU differently, and StarPU's variables may overrule the
+/// shares.
+void count_sharers(const Ranks& ranks, std::vector<GpuWorker>& gpus) {
+  if (ranks.size() == 1) return;
+  std::vector<std::uint64_t> own;
+  own.reserve(gpus.size());
+  for (const GpuWorker& gpu : gpus) own.push_back(gpu_identity(gpu.device));
+  const std::vector<std::uint64_t> all = ranks.join(std::span<const std::uint64_t>(own));
+  for (std::size_t index = 0; index < gpus.size(); ++index) {
+    gpus[index].sharers = static_cast<int>(std::ranges::count(all, own[index]));
+  }
+#if STARMEANS_CUDA
+  // Calls from this thread would otherwise make a context on device 0, which may be another rank's.
+  if (!gpus.empty()) cudaSetDevice(gpus.front().device);
+#endif
+}
+
+/// As in StarPU: 1 adds this run's times to the models, and 2 starts them anew.
+int calibration_level() { return starpu_getenv_number_default("STARPU_CALIBRATE", 0); }
+
+void save_models() {
+  Models& models = machine().models;
+  try {
+    models.learn(models.take_measured(),
+                 calibration_level() == 2 ? Models::Keep::nothing : Models::Keep::all, true);
+  } catch (const std::exception& error) {
+    // The job's results stand, and a destructor has nobody to throw to.
+    std::fprintf(stderr, "starmeans: warning: %s\n", error.what());
+  }
+}
+
 void forget_failure() {
   starpu_task_wait_for_all();
   machine().failure = nullptr;
@@ -110,19 +103,21 @@ unsigned& idle_polls() {
 }
 
 struct Runtime::Workers {
-  CoreShare cores;
+  Seat seat;
+  bool saves_models = false;
   bool started = false;
   bool connected = false;
   int hook = -1;
   int awake = 1;
 
-  explicit Workers(const Ranks& ranks) : cores(ranks) { machine_slot().emplace(); }
+  explicit Workers(const Ranks& ranks) : seat(ranks, may_use_gpus()) { machine_slot().emplace(); }
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
   ~Workers() {
     if (awake == 0) starpu_resume();
     if (started) starpu_task_wait_for_all();
+    if (saves_models) save_models();
     if (hook >= 0) starpu_progression_hook_deregister(hook);
     if (connected) starpu_mpi_shutdown();
     if (started) starpu_shutdown();
@@ -133,21 +128,30 @@ struct Runtime::Workers {
 Runtime::Runtime() {
   if (machine_slot()) throw Error("only one starmeans::Runtime may exist at a time");
   workers_ = std::make_unique<Workers>(ranks_);
-  const auto start = [&] {
-    start_starpu();
-    workers_->started = true;
-    starpu_pause();
-    workers_->awake = 0;
-  };
-  // A host's first rank writes the bus calibration, which the others then only read.
-  ranks_.together([&] {
-    if (ranks_.host_rank() == 0) start();
-  });
-  ranks_.together([&] {
-    if (ranks_.host_rank() != 0) start();
-  });
-  machine().cpu_workers = static_cast<int>(starpu_cpu_worker_get_count());
-  machine().gpus = find_gpus();
+  Machine& shared = machine();
+  shared.share = workers_->seat.share();
+  // The first rank to use a host name writes its bus calibration, which the others then only read.
+  const bool hosts_share_name = std::getenv("STARPU_HOSTNAME") != nullptr;
+  const int own_turn = ranks_.host_rank() > 0 ? 2 : (ranks_.rank() > 0 && hosts_share_name ? 1 : 0);
+  for (int turn = 0; turn < 3; ++turn) {
+    ranks_.together([&] {
+      if (turn != own_turn) return;
+      check_starpu_variables();
+      shared.model_folder = prepare_model_folder();
+      if (ranks_.host_rank() == 0) copy_shipped_models(shared.model_folder);
+      start_starpu(shared.share);
+      workers_->started = true;
+      starpu_pause();
+      workers_->awake = 0;
+    });
+  }
+  shared.cpu_workers = static_cast<int>(starpu_cpu_worker_get_count());
+  shared.gpus = find_gpus();
+  count_sharers(ranks_, shared.gpus);
+  shared.loads = std::vector<WorkerLoad>(starpu_worker_get_count());
+  shared.crowded = shared.share.crowded || shared.loads.size() > shared.share.cores.size();
+  shared.models.measure(calibration_level() > 0);
+  workers_->saves_models = shared.models.measures() && ranks_.host_rank() == 0;
   workers_->hook = starpu_progression_hook_register(rest_when_idle, nullptr);
   if (ranks_.size() > 1) {
     starpu_mpi_init_comm(nullptr, nullptr, 0, MPI_Comm_f2c(ranks_.task_communicator()));
@@ -160,7 +164,9 @@ Runtime::~Runtime() = default;
 // NOLINTBEGIN(readability-convert-member-functions-to-static): they need a live Runtime.
 int Runtime::cpu_workers() const { return machine().cpu_workers; }
 
-int Runtime::gpus() const { return static_cast<int>(machine().gpus.size()); }
+int Runtime::gpus() const {
+  return machine().hides_gpus ? 0 : static_cast<int>(machine().gpus.size());
+}
 
 Gpu Runtime::gpu(int index) const { return machine().gpu(index).properties; }
 

@@ -51,7 +51,9 @@ void help(void** /*interfaces*/, void* argument) {
       static_cast<std::shared_ptr<Turns>*>(argument));
   idle_polls() = 0;
   ++machine().cpu_tasks;
+  const double start = machine().clock.seconds();
   (*turns)->take();
+  machine().count_task(starpu_worker_get_id(), start);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "codelets/cost.hpp"
 #include "codelets/operands.hpp"
 #include "runtime/core/data.hpp"
 #include "runtime/core/spread.hpp"
@@ -40,12 +42,17 @@ class Task {
       return std::tuple{bind(std::type_identity<std::tuple_element_t<Index, Operands>>{},
                              std::forward<Arguments>(arguments))...};
     }(std::index_sequence_for<Arguments...>{});
-    add_step(Operation::name, [bound = std::move(bound)](const Gpu* gpu, Buffers buffers) {
+    const Size size =
+        std::apply([](const auto&... each) { return size_of<Operation>(each...); }, bound);
+    add_step(Operation::name, size, [bound = std::move(bound)](const Gpu* gpu, Buffers buffers) {
       std::apply([&](const auto&... operand) { run<Operation>(gpu, operand.get(buffers)...); },
                  bound);
     });
     return *this;
   }
+
+  /// Tells the last operation's model that the data will need only about this share of its flops.
+  Task& expect_share(double share);
 
   /// Adds host code that uses none of the task's arrays.
   Task& call(std::function<void()> work);
@@ -62,7 +69,21 @@ class Task {
 
  private:
   using Buffers = std::span<void* const>;
-  using Step = std::function<void(const Gpu*, Buffers)>;
+  using Code = std::function<void(const Gpu*, Buffers)>;
+
+  struct Size {
+    Cost cost;
+    std::uint64_t arrays = 0;  ///< A hash of their sizes.
+  };
+
+  struct Step {
+    const char* name;  ///< Null for host code, which has no model.
+    Size size;
+    Code code;
+  };
+
+  /// What StarPU gets of a submitted task.
+  struct Body;
 
   struct Use {
     Handle* data;
@@ -73,6 +94,8 @@ class Task {
   struct BoundValue {
     T value;
     [[nodiscard]] const T& get(Buffers) const { return value; }
+    [[nodiscard]] const T& extent() const { return value; }
+    [[nodiscard]] static std::size_t bytes() { return 0; }
   };
 
   template <class T>
@@ -82,6 +105,8 @@ class Task {
     [[nodiscard]] std::span<T> get(Buffers buffers) const {
       return {size == 0 ? nullptr : static_cast<T*>(buffers[index]), size};
     }
+    [[nodiscard]] std::size_t extent() const { return size; }
+    [[nodiscard]] std::size_t bytes() const { return size * sizeof(T); }
   };
 
   template <class T>
@@ -95,6 +120,17 @@ class Task {
     static_assert(std::is_same_v<Stored, T> || std::is_same_v<Stored, Element>,
                   "the array has another element type, or is const and would be written");
     return BoundArray<Element>{data.empty() ? 0 : use(data, Mode), data.size()};
+  }
+
+  template <class Operation, class... Bound>
+  static Size size_of(const Bound&... operands) {
+    Size size;
+    if constexpr (requires { Operation::cost(operands.extent()...); }) {
+      size.cost = Operation::cost(operands.extent()...);
+    }
+    if (size.cost.bytes == 0) size.cost.bytes = (operands.bytes() + ... + 0);
+    ((size.arrays = size.arrays * 0x9e3779b97f4a7c15 + operands.bytes()), ...);
+    return size;
   }
 
   template <class Operation, class... Views>
@@ -115,10 +151,9 @@ class Task {
   }
 
   [[noreturn]] static void misplaced(const char* operation);
-  static void execute(void** interfaces, void* argument);
 
   std::size_t use(Handle& data, Access access);
-  void add_step(const char* name, Step step);
+  void add_step(const char* name, Size size, Code code);
 
   Place place_;
   std::string name_;

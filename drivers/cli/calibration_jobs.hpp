@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/kmeans/kmeans.hpp"
+
+/// The k-means jobs that `starmeans calibrate` times.
+namespace starmeans::cli {
+
+struct JobShape {
+  std::size_t rows = 0;  ///< Of one rank.
+  std::size_t columns = 0;
+  std::size_t clusters = 0;
+  Dtype dtype = Dtype::float32;
+  kmeans::Metric metric = kmeans::Metric::euclidean;
+};
+
+/// Collective. Narrow and wide rows, with few and many clusters.
+std::vector<JobShape> typical_shapes(const Runtime& runtime);
+
+/// Collective. The shape with no more rows than the ranks can fit in seconds, and in their memory.
+/// Throws InputError if that leaves fewer rows than clusters.
+JobShape affordable(const Runtime& runtime, JobShape shape);
+
+/// Collective. Runs a few iterations on overlapping clusters, which differ with the seed.
+void run_job(Runtime& runtime, const JobShape& shape, unsigned seed);
+
+}  // namespace starmeans::cli
