@@ -13,6 +13,7 @@ namespace starmeans {
 Pin pin_for_writing(Runtime& runtime, std::span<std::byte> memory) {
   constexpr std::size_t piece = std::size_t{2} << 20;
   if (runtime.gpus() == 0 || memory.size() < piece) return {};
+  if (is_pinned(&memory.front())) return Pin(memory);
   // This leaves the contents alone, so transfers may be under way. Pinning faults in what it
   // misses.
   runtime.parallel_for(ceil_div(memory.size(), piece), [&](std::size_t index) {
@@ -41,13 +42,13 @@ class OnDevice {
   int previous_ = 0;
 };
 
+}  // namespace
+
 bool is_pinned(const std::byte* address) {
   cudaPointerAttributes attributes{};
   return cudaPointerGetAttributes(&attributes, address) == cudaSuccess &&
          attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address;
 }
-
-}  // namespace
 
 std::size_t gpu_budget(const Runtime& /*runtime*/, int gpu) {
   const OnDevice device(gpu);
@@ -83,6 +84,8 @@ Pin::Pin(std::span<const std::byte> memory) {
 #else
 
 std::size_t gpu_budget(const Runtime& /*runtime*/, int /*gpu*/) { return 0; }
+
+bool is_pinned(const std::byte* /*address*/) { return false; }
 
 Pin::Pin(std::span<const std::byte> /*memory*/) {}
 

@@ -14,6 +14,9 @@ namespace starmeans {
 /// StarPU retries for ever when a GPU is full, so every working set is checked against this first.
 std::size_t gpu_budget(const Runtime& runtime, int gpu);
 
+/// Whether GPUs reach this host address directly. Only for a rank that has a GPU.
+bool is_pinned(const std::byte* address);
+
 /// Pins host memory in place while it exists, unless its owner has. Pinned memory crosses the link
 /// ten times faster, and kernels can read it.
 class Pin {

@@ -44,10 +44,11 @@ std::shared_ptr<void> allocate_pages(std::size_t bytes) {
   return {start, [pages, mapped](void*) { munmap(pages, mapped); }};
 }
 
-std::size_t available_host_memory() {
+std::size_t available_host_memory(const std::string& root) {
   constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
-  std::size_t available = read_number("/proc/meminfo", "MemAvailable:", unlimited >> 10) << 10;
-  std::ifstream groups("/proc/self/cgroup");
+  std::size_t available = read_number(root + "/proc/meminfo", "MemAvailable:", unlimited >> 10)
+                          << 10;
+  std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     // A line is number:controllers:group, and version 2 names no controllers.
     const bool version_2 = line.starts_with("0::");
@@ -55,7 +56,8 @@ std::size_t available_host_memory() {
     // A job's limit may be set on any group above the process's own.
     for (std::string group = line.substr(line.find(":/") + 1) + "/"; !group.empty();) {
       group.resize(group.rfind('/'));
-      const std::string folder = (version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory") + group;
+      const std::string folder =
+          root + (version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory") + group;
       const std::size_t limit = read_number(
           folder + (version_2 ? "/memory.max" : "/memory.limit_in_bytes"), "", unlimited);
       const std::size_t used =

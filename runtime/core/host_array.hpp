@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 
 namespace starmeans {
@@ -11,8 +12,9 @@ namespace starmeans {
 /// no memory until they are written. Throws Error if the system refuses.
 std::shared_ptr<void> allocate_pages(std::size_t bytes);
 
-/// Bytes that this host can give without swapping, within the process's cgroup limit.
-std::size_t available_host_memory();
+/// Bytes that this host can give without swapping, within the process's cgroup limit. /proc and
+/// /sys are looked for under `root`.
+std::size_t available_host_memory(const std::string& root = "");
 
 /// A move-only array in host memory that starts as zeros.
 template <class T>

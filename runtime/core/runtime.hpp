@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <typeindex>
 
 #include "codelets/operands.hpp"
 #include "runtime/core/ranks.hpp"
@@ -40,12 +42,21 @@ class Runtime {
   /// Collective. If a task has failed on any rank, lets the graph drain and throws on all ranks.
   void check();
 
+  /// This Runtime's one `T`, made on first use: for what is too dear to make in every call.
+  template <class T>
+  T& kept() {
+    std::shared_ptr<void>& slot = kept_[typeid(T)];
+    if (!slot) slot = std::make_shared<T>();
+    return *static_cast<T*>(slot.get());
+  }
+
  private:
   friend class Awake;
   struct Workers;
 
   Ranks ranks_;
   std::unique_ptr<Workers> workers_;
+  std::map<std::type_index, std::shared_ptr<void>> kept_;
 };
 
 /// Idle StarPU workers spin, so they run only while an Awake exists. Each library call holds one.

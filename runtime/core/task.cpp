@@ -173,7 +173,7 @@ std::size_t Task::use(Handle& data, Access access) {
 }
 
 void Task::add_step(const char* name, Size size, Code code) {
-  if (!name_.ends_with(name)) name_ += (name_.empty() ? "" : "+") + std::string(name);
+  if (!name_.ends_with(name)) name_.append(name_.empty() ? "" : "+").append(name);
   steps_.push_back({name, size, std::move(code)});
 }
 
