@@ -28,6 +28,12 @@ struct Assign {
                               Read<double>, Read<double>, Read<std::byte>, Write<std::int32_t>,
                               Scratch<std::byte>, Read<std::int32_t>, Write<std::byte>>;
 
+  static Cost cost(RowShape shape, auto, auto, auto, Screen screen, auto...) {
+    // Tracking the two best costs about as much as eight columns.
+    Cost cost = shape.cost(std::uint64_t{2} * screen.clusters * (shape.columns + 8));
+    cost.variant = screen.general_route ? 1 : 0;
+    return cost;
+  }
   /// About 10 ms of work: longer batches call in idle cores.
   static constexpr std::size_t rows_per_core(std::size_t clusters, std::size_t columns) {
     return round_up<std::size_t>(700'000'000 / ((clusters + 32) * (columns + 4)) + 1, 1024);

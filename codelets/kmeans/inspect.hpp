@@ -35,6 +35,7 @@ struct Inspect {
   static constexpr auto name = "kmeans_inspect";
   using Operands = std::tuple<RowShape, Read<std::byte>, Read<double>, Write<Magnitudes>>;
 
+  static Cost cost(RowShape shape, auto...) { return shape.cost(shape.columns + 8); }
   static void cpu(RowShape shape, std::span<const std::byte> rows, std::span<const double> divisors,
                   std::span<Magnitudes> found);
   static void cuda(Gpu gpu, RowShape shape, std::span<const std::byte> rows,
@@ -46,6 +47,7 @@ struct FindDivisors {
   static constexpr auto name = "kmeans_divisors";
   using Operands = std::tuple<RowShape, Read<std::byte>, Write<double>>;
 
+  static Cost cost(RowShape shape, auto...) { return shape.cost(shape.columns + 8); }
   static void cpu(RowShape shape, std::span<const std::byte> rows, std::span<double> divisors);
   static void cuda(Gpu gpu, RowShape shape, std::span<const std::byte> rows,
                    std::span<double> divisors);

@@ -15,6 +15,7 @@ struct Measure {
   using Operands = std::tuple<RowShape, Read<std::byte>, Read<double>, Read<double>,
                               Read<std::int32_t>, Read<double>, Write<double>, Write<ExactSum>>;
 
+  static Cost cost(RowShape shape, auto...) { return shape.cost(shape.columns + 8); }
   static void cpu(RowShape shape, std::span<const std::byte> rows, std::span<const double> divisors,
                   std::span<const double> weights, std::span<const std::int32_t> labels,
                   std::span<const double> centroids, std::span<double> distances,

@@ -12,6 +12,7 @@ struct RoundRows {
   using Operands =
       std::tuple<RowShape, Read<std::byte>, Read<double>, Frame, Read<double>, Write<std::byte>>;
 
+  static Cost cost(RowShape shape, auto...) { return shape.cost(shape.columns + 8); }
   static void cuda(Gpu gpu, RowShape shape, std::span<const std::byte> rows,
                    std::span<const double> divisors, Frame frame, std::span<const double> centre,
                    std::span<std::byte> shadow);

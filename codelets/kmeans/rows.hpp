@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "codelets/cost.hpp"
 #include "codelets/kmeans/distance.hpp"
 #include "codelets/matrix.hpp"
 
@@ -15,6 +16,11 @@ struct RowShape {
   Dtype dtype = Dtype::float32;
   std::uint32_t count = 0;
   std::uint32_t columns = 0;
+
+  /// Of reading every row, with a label or so beside it.
+  [[nodiscard]] constexpr Cost cost(std::uint64_t flops_per_row) const {
+    return {count * (columns * size_of(dtype) + 8), count * flops_per_row};
+  }
 };
 
 /// A row as the contract sees it: in float64 and, for cosine, of unit length.

@@ -118,6 +118,9 @@ void Iteration::submit_pass(Measuring measuring, bool first) {
   needs.every_row |= first;
   // On a single GPU the update follows the last batch anyway, and can spare itself a task.
   const bool one_gpu = dataset_.places().size() == 1 && dataset_.places().front().is_gpu();
+  // Each iteration moves fewer rows than the last.
+  const auto rows = static_cast<double>(dataset_.shard().all_rows());
+  const double moving = first ? 1 : std::min(0.7 * static_cast<double>(rows_moved()) / rows, 0.2);
   dataset_.for_each_batch(needs, [&](Visit& visit) {
     if (visit.batch.index > 0 || !first_batch_assigned_) {
       add_assign(visit, dataset_, *model_, visit.nearest);
@@ -128,6 +131,7 @@ void Iteration::submit_pass(Measuring measuring, bool first) {
     static_assert(no_label == -1);
     if (first) visit.task.add<Fill<std::int32_t>>(visit.batch.labels, 0xff);
     add_accumulate(visit, *sums_);
+    visit.task.expect_share(moving);
     if (one_gpu && visit.batch.index + 1 == dataset_.batch_count()) submit_update(visit.task);
   });
   if (one_gpu) return;
