@@ -80,7 +80,7 @@ std::vector<JobShape> typical_shapes(const Runtime& runtime) {
   shapes.push_back({0, 384, 256, Dtype::float32, kmeans::Metric::cosine});
   shapes.push_back({0, 16, 64, Dtype::float32, kmeans::Metric::cosine});
   for (JobShape& shape : shapes) {
-    shape.rows = std::max(std::min(rows_within(runtime, shape, with_gpus ? 0.002 : 0.02),
+    shape.rows = std::max(std::min(rows_within(runtime, shape, with_gpus ? 0.002 : 0.06),
                                    (std::size_t{1} << 26) / (shape.columns + 12)),
                           2 * shape.clusters);
   }

@@ -1,7 +1,5 @@
 #include "drivers/cli/report.hpp"
 
-#include <sys/resource.h>
-
 #include <nlohmann/json.hpp>
 
 #include "runtime/core/inventory.hpp"
@@ -75,13 +73,11 @@ Json files_of(const Job& job) {
 Json own_activity(const Runtime& runtime) {
   const int rank = runtime.ranks().rank();
   const Traffic sent = sent_traffic();
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   Json own{{"workers", Json::array()},
            {"links", Json::array()},
            {"bytes", sent.bytes},
            {"messages", sent.messages},
-           {"memory", usage.ru_maxrss * 1024}};
+           {"memory", peak_host_memory()}};
   for (const WorkerActivity& worker : worker_activity(runtime)) {
     own["workers"].push_back({{"rank", rank},
                               {"name", worker.name},

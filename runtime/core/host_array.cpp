@@ -11,20 +11,9 @@
 
 #include "codelets/portable.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/core/kernel_file.hpp"
 
 namespace starmeans {
-namespace {
-
-/// The number that follows `key` in a file of the kernel's, or that starts it.
-std::size_t read_number(const std::string& path, const std::string& key, std::size_t otherwise) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  std::size_t number = 0;
-  return file >> number ? number : otherwise;
-}
-
-}  // namespace
 
 std::shared_ptr<void> allocate_pages(std::size_t bytes) {
   if (bytes == 0) return nullptr;

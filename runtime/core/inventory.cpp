@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runtime/core/host_array.hpp"
+#include "runtime/core/kernel_file.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/starpu_api.hpp"
 
@@ -65,6 +66,11 @@ Setup setup_of(const Runtime& /*runtime*/) {
 
 std::size_t host_budget(const Ranks& ranks) {
   return available_host_memory() / static_cast<std::size_t>(ranks.host_size());
+}
+
+std::size_t peak_host_memory() {
+  // getrusage would count the parent's memory from before exec.
+  return read_number("/proc/self/status", "VmHWM:", 0) << 10;
 }
 
 CoresOnly::CoresOnly(Runtime& /*runtime*/) { machine().hides_gpus = true; }

@@ -49,6 +49,9 @@ Setup setup_of(const Runtime& runtime);
 /// This rank's equal part of the memory that its host can give.
 std::size_t host_budget(const Ranks& ranks);
 
+/// The most bytes that this process has had in memory.
+std::size_t peak_host_memory();
+
 /// While this exists, the Runtime reports no GPUs, so that jobs run on the cores.
 class CoresOnly {
  public:
