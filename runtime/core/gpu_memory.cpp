@@ -25,24 +25,12 @@ Pin pin_for_writing(Runtime& runtime, std::span<std::byte> memory) {
 
 #if STARMEANS_CUDA
 
-namespace {
+OnDevice::OnDevice(int gpu) {
+  cudaGetDevice(&previous_);
+  cudaSetDevice(machine().gpu(gpu).device);
+}
 
-/// Makes one of our GPUs current, and gives the caller's thread its own back.
-class OnDevice {
- public:
-  explicit OnDevice(int gpu) {
-    cudaGetDevice(&previous_);
-    cudaSetDevice(machine().gpu(gpu).device);
-  }
-  ~OnDevice() { cudaSetDevice(previous_); }
-  OnDevice(const OnDevice&) = delete;
-  OnDevice& operator=(const OnDevice&) = delete;
-
- private:
-  int previous_ = 0;
-};
-
-}  // namespace
+OnDevice::~OnDevice() { cudaSetDevice(previous_); }
 
 bool is_pinned(const std::byte* address) {
   cudaPointerAttributes attributes{};
@@ -82,6 +70,10 @@ Pin::Pin(std::span<const std::byte> memory) {
 }
 
 #else
+
+OnDevice::OnDevice(int /*gpu*/) {}
+
+OnDevice::~OnDevice() = default;
 
 std::size_t gpu_budget(const Runtime& /*runtime*/, int /*gpu*/) { return 0; }
 

@@ -10,6 +10,18 @@
 
 namespace starmeans {
 
+/// Makes one of this rank's GPUs current, and gives the calling thread its own back.
+class OnDevice {
+ public:
+  explicit OnDevice(int gpu);
+  ~OnDevice();
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+
+ private:
+  int previous_ = 0;
+};
+
 /// Bytes that this rank can count on, on one GPU: its share of what is free, within StarPU's limit.
 /// StarPU retries for ever when a GPU is full, so every working set is checked against this first.
 std::size_t gpu_budget(const Runtime& runtime, int gpu);

@@ -67,16 +67,19 @@ void spread_over_cores(std::size_t count, const std::function<void(std::size_t)>
     return helper;
   }();
   const auto turns = std::make_shared<Turns>(count, work);
+  const bool is_worker = starpu_worker_get_id() >= 0;
   // The caller has a core to itself only beside a GPU, and only if it is no worker.
-  const bool own_core = !machine().gpus.empty() && starpu_worker_get_id() < 0;
+  const bool own_core = !machine().gpus.empty() && !is_worker;
   const auto cores = static_cast<std::size_t>(machine().cpu_workers) + (own_core ? 1 : 0);
-  for (std::size_t helpers = 1; helpers < std::min(count, cores); ++helpers) {
+  // Without one it might share a busy worker's, while an idle worker spins on another.
+  bool only_waits = !is_worker && !own_core && cores > 1 && count > cores;
+  for (std::size_t helpers = only_waits ? 0 : 1; helpers < std::min(count, cores); ++helpers) {
     starpu_task* const task = starpu_task_create();
     task->cl = &codelet;
     task->cl_arg = new std::shared_ptr<Turns>(turns);
-    if (starpu_task_submit(task) != 0) break;
+    if (starpu_task_submit(task) != 0) only_waits = false;
   }
-  turns->take();
+  if (!only_waits) turns->take();
   turns->finish();
 }
 

@@ -93,6 +93,8 @@ void start_starpu(const Share& share) {
   // Defaults only: what the user has set stays.
   setenv("STARPU_SILENT", "1", 0);
   setenv("STARPU_MPI_NOBIND", "1", 0);
+  // Sends to a rank that is not yet receiving must not hold back those to others.
+  setenv("STARPU_MPI_NDETACHED_SEND", "0", 0);
   if (!STARMEANS_CUDA) unsetenv("STARPU_NCUDA");
 
   starpu_conf conf;
