@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "codelets/cost.hpp"
 #include "codelets/operands.hpp"
 
 namespace starmeans {
@@ -36,6 +37,9 @@ struct AddWords {
   static constexpr auto name = "add_words";
   using Operands = std::tuple<WordRange, Read<std::uint64_t>, Modify<std::uint64_t>>;
 
+  static Cost cost(WordRange range, auto...) {
+    return {.bytes = sizeof(std::uint64_t) * range.count * (range.addends + 1)};
+  }
   static void cpu(Spread spread, WordRange range, std::span<const std::uint64_t> from,
                   std::span<std::uint64_t> to);
   static void cuda(Gpu gpu, WordRange range, std::span<const std::uint64_t> from,

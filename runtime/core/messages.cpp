@@ -4,6 +4,7 @@
 
 #include "runtime/core/machine.hpp"
 #include "runtime/core/starpu_api.hpp"
+#include "runtime/core/traffic.hpp"
 
 namespace starmeans {
 
@@ -11,14 +12,15 @@ std::int64_t reserve_tags(std::int64_t count) {
   return std::exchange(machine().next_tag, machine().next_tag + count);
 }
 
-void send(const Ranks& ranks, Handle& data, int to, std::int64_t tag) {
+void send(const Ranks& ranks, Handle& data, int to, std::int64_t tag, Completion done) {
+  count_sent(starpu_data_get_size(data.registered()));
   starpu_mpi_isend_detached(data.registered(), to, tag, MPI_Comm_f2c(ranks.task_communicator()),
-                            nullptr, nullptr);
+                            done.call, done.argument);
 }
 
-void receive(const Ranks& ranks, Handle& data, int from, std::int64_t tag) {
+void receive(const Ranks& ranks, Handle& data, int from, std::int64_t tag, Completion done) {
   starpu_mpi_irecv_detached(data.registered(), from, tag, MPI_Comm_f2c(ranks.task_communicator()),
-                            nullptr, nullptr);
+                            done.call, done.argument);
 }
 
 }  // namespace starmeans

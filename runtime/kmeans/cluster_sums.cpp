@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codelets/collective/words.hpp"
+#include "runtime/collective/standard.hpp"
 
 namespace starmeans::kmeans {
 namespace {
@@ -29,12 +30,11 @@ std::size_t count_cpu_parts(const Shard& shard, const SumFormat& format) {
 }  // namespace
 
 ClusterSums::ClusterSums(const Dataset& dataset, const SumFormat& format)
-    : format_(format),
+    : runtime_(dataset.shard().runtime()),
+      format_(format),
       leader_(dataset.places().front()),
-      shared_by_ranks_(dataset.shard().ranks().size() > 1),
       gpu_parts_(static_cast<std::size_t>(dataset.shard().runtime().gpus())),
-      total_(Words::temporary(format.words())),
-      all_reduce_(dataset.shard().ranks(), format.words()) {
+      total_(Words::temporary(format.words())) {
   total_.keep_on(leader_.gpu);
   for (const Place place : dataset.places()) {
     if (place.is_gpu()) {
@@ -51,7 +51,8 @@ ClusterSums::ClusterSums(const Dataset& dataset, const SumFormat& format)
 }
 
 std::size_t ClusterSums::gpu_bytes(const SumFormat& format, const Runtime& runtime) {
-  // The first GPU holds every GPU's part, the cores' sum, the total, and the messages.
+  // The first GPU holds every GPU's part, the cores' sum, the total, and the all-reduce's scratch
+  // space.
   const std::size_t arrays = gpu_copies(format) * static_cast<std::size_t>(runtime.gpus()) + 2 +
                              (runtime.ranks().size() > 1 ? 2 : 0);
   return arrays * format.words() * sizeof(std::uint64_t);
@@ -79,9 +80,22 @@ void ClusterSums::reduce(Task& task) {
     on_cores.submit();
     add(task, {&cpu_total_, 1}, total_);
   }
-  if (!shared_by_ranks_) return;
+  if (runtime_.ranks().size() == 1) return;
   task.submit();
-  all_reduce_.submit(leader_, total_);
+  if (!all_reduce_) plan_all_reduce();
+  all_reduce_->submit({total_});
+}
+
+/// Integer addition is order-free, so the bits do not depend on the plan.
+void ClusterSums::plan_all_reduce() {
+  const Ranks& ranks = runtime_.ranks();
+  collective::Description description(ranks.size(), collective::Scalar::uint64);
+  collective::all_reduce(description, {}, {}, format_.words());
+  // Small sums cross the link in less time than the GPUs take to map memory and launch kernels.
+  const bool on_gpus =
+      format_.words() >= (std::size_t{1} << 18) && std::ranges::min(ranks.gather(leader_.gpu)) >= 0;
+  all_reduce_.emplace(runtime_, description, std::vector<collective::Buffer>{},
+                      collective::Settings{.place = on_gpus ? leader_ : Place::cores()});
 }
 
 }  // namespace starmeans::kmeans

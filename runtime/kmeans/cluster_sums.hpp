@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "runtime/collective/all_reduce.hpp"
+#include "runtime/collective/collective.hpp"
 #include "runtime/kmeans/dataset.hpp"
 
 namespace starmeans::kmeans {
@@ -27,14 +28,16 @@ class ClusterSums {
   Data<std::uint64_t>& total() { return total_; }
 
  private:
+  void plan_all_reduce();
+
+  Runtime& runtime_;
   SumFormat format_;
   Place leader_;
-  bool shared_by_ranks_;
   std::vector<Data<std::uint64_t>> gpu_parts_;
   std::vector<Data<std::uint64_t>> cpu_parts_;
   Data<std::uint64_t> cpu_total_;  ///< What the cores send to a GPU.
   Data<std::uint64_t> total_;
-  AllReduce all_reduce_;
+  std::optional<collective::Collective> all_reduce_;
 };
 
 }  // namespace starmeans::kmeans

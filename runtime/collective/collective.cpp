@@ -1,0 +1,246 @@
+#include "runtime/collective/collective.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/collective/executor.hpp"
+#include "runtime/collective/fingerprint.hpp"
+#include "runtime/collective/run_queue.hpp"
+#include "runtime/core/error.hpp"
+#include "runtime/core/loan.hpp"
+#include "runtime/core/socket.hpp"
+
+namespace starmeans::collective {
+namespace {
+
+/// Collective. Finds where the ranks are, once they prove to want the same.
+std::vector<Site> agree(const Ranks& ranks, const Description& description,
+                        const Settings& settings) {
+  Fingerprint wanted;
+  wanted.add(settings.place.is_gpu(), settings.stripe, settings.ring, settings.pipeline);
+  wanted.add_list(settings.hierarchy);
+  wanted.add_list(settings.transports);
+  struct Vote {
+    std::uint64_t description;
+    std::uint64_t settings;
+    Site site;
+  };
+  const std::vector<Vote> votes = ranks.gather(
+      Vote{description.fingerprint(), wanted.value(), {ranks.host(), current_socket()}});
+  std::vector<Site> sites;
+  for (const Vote& vote : votes) {
+    const bool same_description = vote.description == votes[0].description;
+    if (!same_description || vote.settings != votes[0].settings) {
+      throw InputError(fmt::format("ranks 0 and {} disagree on the {} of a collective",
+                                   sites.size(), same_description ? "settings" : "description"));
+    }
+    sites.push_back(vote.site);
+  }
+  if (description.ranks() != ranks.size()) {
+    throw InputError(fmt::format("a collective is described for {} ranks, but the job has {}",
+                                 description.ranks(), ranks.size()));
+  }
+  return sites;
+}
+
+}  // namespace
+
+struct Collective::State {
+  Runtime& runtime;
+  Description description;
+  Place place;
+  std::vector<BufferUse> uses;
+  std::vector<void*> planned;  ///< The buffers' addresses, if the plan has them.
+  std::optional<Layout> layout;
+  std::optional<Executor> executor;
+  bool submitted = false;
+  RunQueue queue;
+
+  State(Runtime& owner, const Description& described, const std::vector<Buffer>& buffers,
+        const Settings& settings)
+      : runtime(owner), description(described), place(settings.place) {
+    const Ranks& ranks = runtime.ranks();
+    Topology topology{agree(ranks, description, settings)};
+    std::vector<Shared> shared(description.buffers());
+    std::vector<char> is_private(shared.size());
+    ranks.together([&] {
+      check_place(place);
+      uses = description.uses(ranks.rank());
+      if (!buffers.empty()) planned = addresses_of(buffers);
+      for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
+        if (bytes_of(buffer) == 0) continue;
+        if (!planned.empty())
+          shared[buffer] = find_shared(planned[buffer], bytes_of(buffer), place);
+        is_private[buffer] = shared[buffer].allocation ? 0 : 1;
+      }
+    });
+    topology.mapped.assign(shared.size(), true);
+    const std::vector<char> votes = ranks.join(std::span<const char>(is_private));
+    for (std::size_t vote = 0; vote < votes.size(); ++vote) {
+      if (votes[vote] != 0) topology.mapped[vote % shared.size()] = false;
+    }
+    connect(topology, settings, shared);
+  }
+
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    try {
+      wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody asked for the result.
+    }
+  }
+
+  /// Sandboxes, and GPUs with no path between them, refuse to share memory. Only trying tells.
+  void connect(Topology topology, const Settings& settings, std::span<const Shared> shared) {
+    while (true) {
+      layout.emplace(description, topology, settings);
+      try {
+        executor.emplace(runtime.ranks(), description, *layout, topology.sites, shared);
+        return;
+      } catch (const Error&) {
+        const Transport tried = std::ranges::max(layout->settings.transports);
+        if (!settings.transports.empty() || tried == Transport::messages) throw;
+        topology.best = tried == Transport::ipc ? Transport::shared : Transport::messages;
+      }
+    }
+  }
+
+  void wait() {
+    std::optional<Awake> awake;
+    if (std::exchange(submitted, false) && !queue.is_empty()) awake.emplace(runtime);
+    queue.drain();
+  }
+
+  [[nodiscard]] std::size_t bytes_of(std::size_t buffer) const {
+    return uses[buffer].extent * size_of(description.scalar());
+  }
+
+  [[noreturn]] void refuse(std::size_t buffer, std::string_view fault) const {
+    throw InputError(fmt::format("buffer {} of a collective {} on rank {}", buffer, fault,
+                                 runtime.ranks().rank()));
+  }
+
+  /// `overlap` tells whether two buffers share memory that the collective uses.
+  template <class Given, class Overlap>
+  void check(const std::vector<Given>& buffers, Overlap overlap) const {
+    for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
+      if (bytes_of(buffer) == 0) continue;
+      if (buffer >= buffers.size()) refuse(buffer, "is missing");
+      if (buffers[buffer].bytes < bytes_of(buffer)) {
+        refuse(buffer,
+               fmt::format("needs {} bytes, but has {}", bytes_of(buffer), buffers[buffer].bytes));
+      }
+      if (uses[buffer].written && !buffers[buffer].writable) {
+        refuse(buffer, "is written, but is const");
+      }
+      for (std::size_t other = 0; other < buffer; ++other) {
+        if (bytes_of(other) > 0 && (uses[buffer].written || uses[other].written) &&
+            overlap(buffer, other)) {
+          refuse(buffer,
+                 fmt::format("overlaps buffer {} (to work in place, describe one buffer)", other));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<void*> addresses_of(const std::vector<Buffer>& buffers) const {
+    const auto start = [&](std::size_t buffer) {
+      return reinterpret_cast<std::uintptr_t>(buffers[buffer].address);
+    };
+    check(buffers, [&](std::size_t left, std::size_t right) {
+      return start(left) < start(right) + bytes_of(right) &&
+             start(right) < start(left) + bytes_of(left);
+    });
+    std::vector<void*> addresses(uses.size());
+    for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
+      if (bytes_of(buffer) == 0) continue;
+      void* const address = addresses[buffer] = buffers[buffer].address;
+      if (start(buffer) % size_of(description.scalar()) != 0) refuse(buffer, "is misaligned");
+      if (place.is_gpu() ? !gpus_can_reach(address) : !cores_can_reach(address)) {
+        refuse(buffer, place.is_gpu() ? "is not in GPU memory" : "is not in host memory");
+      }
+      if (!planned.empty() && planned[buffer] != address) refuse(buffer, "is not the planned one");
+    }
+    return addresses;
+  }
+};
+
+Collective::Collective(Runtime& runtime, const Description& description,
+                       const std::vector<Buffer>& buffers, const Settings& settings)
+    : state_(std::make_unique<State>(runtime, description, buffers, settings)) {}
+
+Collective::Collective(Collective&&) noexcept = default;
+Collective& Collective::operator=(Collective&&) noexcept = default;
+Collective::~Collective() = default;
+
+void Collective::start(const std::vector<Buffer>& buffers) {
+  State& state = *state_;
+  std::vector<void*> addresses =
+      buffers.empty() && !state.planned.empty() ? state.planned : state.addresses_of(buffers);
+  state.queue.add([&state, addresses = std::move(addresses)](Patience patience) {
+    state.executor->run(addresses, patience);
+  })();
+}
+
+void Collective::wait() { state_->wait(); }
+
+void Collective::run(const std::vector<Buffer>& buffers) {
+  State& state = *state_;
+  state.wait();
+  if (buffers.empty() && !state.planned.empty()) {
+    state.executor->run(state.planned, Patience::eager);
+  } else {
+    state.executor->run(state.addresses_of(buffers), Patience::eager);
+  }
+}
+
+void Collective::submit(const std::vector<DataBuffer>& handles) {
+  State& state = *state_;
+  state.check(handles, [&](std::size_t left, std::size_t right) {
+    return handles[left].handle == handles[right].handle;
+  });
+  const auto loan = std::make_shared<Loan>(state.place);
+  std::vector<std::size_t> lent;
+  for (std::size_t buffer = 0; buffer < state.uses.size(); ++buffer) {
+    if (state.bytes_of(buffer) == 0) continue;
+    Handle& data = *handles[buffer].handle;
+    if (!state.planned.empty() &&
+        (state.place.is_gpu() || state.planned[buffer] != home_of(data))) {
+      state.refuse(buffer, "was planned elsewhere than in its handle's home");
+    }
+    const BufferUse& use = state.uses[buffer];
+    const bool replaced = use.overwritten && state.bytes_of(buffer) == handles[buffer].bytes;
+    loan->add(data, replaced ? Access::write : use.written ? Access::modify : Access::read);
+    lent.push_back(buffer);
+  }
+  state.submitted = true;
+  loan->request(state.queue.add([&state, loan, lent](Patience patience) {
+    std::exception_ptr failure;
+    try {
+      std::vector<void*> addresses(state.uses.size());
+      for (std::size_t item = 0; item < lent.size(); ++item) {
+        addresses[lent[item]] = loan->address(item);
+      }
+      state.executor->run(addresses, patience);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    loan->give_back(failure);
+  }));
+}
+
+const Settings& Collective::settings() const { return state_->layout->settings; }
+
+std::vector<std::size_t> Collective::bytes_per_level() const {
+  return collective::bytes_per_level(state_->description, *state_->layout);
+}
+
+std::string Collective::explain() const {
+  return collective::explain(state_->description, *state_->layout);
+}
+
+}  // namespace starmeans::collective

@@ -1,0 +1,80 @@
+#include "runtime/collective/workspace.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "runtime/collective/allocate.hpp"
+#include "runtime/core/error.hpp"
+
+namespace starmeans::collective {
+
+Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const Site> sites,
+                     const Program& program, std::size_t element, std::span<const Shared> buffers)
+    : rank_(ranks.rank()),
+      element_(element),
+      host_arenas_(program.host_arenas),
+      gpu_arenas_(program.gpu_arenas),
+      copies_(!layout.settings.place.is_gpu() && host_arenas_.back() * element <= (1 << 20) ? 2
+                                                                                            : 1),
+      views_(ranks.size()),
+      signals_(ranks.size(), rank_) {
+  const Place place = layout.settings.place;
+  const auto is_neighbour = [&](int rank) {
+    return rank == rank_ || (layout.shares_memory() && sites[rank].host == sites[rank_].host);
+  };
+  int neighbours = 0;
+  for (int rank = 0; rank < ranks.size(); ++rank) neighbours += is_neighbour(rank) ? 1 : 0;
+
+  // The host's scratch space comes first, and the flags follow it.
+  const std::size_t host_bytes = copies_ * host_arenas_.back() * element;
+  const std::size_t gpu_bytes = gpu_arenas_.back() * element;
+  const std::size_t own_bytes = host_bytes + Signals::bytes_for(program.actions.size() + 1);
+  View& own = views_[rank_];
+  std::vector<MemoryName> names;
+  ranks.together([&] {
+    own.host_scratch = keep(neighbours > 1 ? allocate_shared(own_bytes, 1, Place::cores())
+                                           : allocate_pages(own_bytes));
+    own.gpu_scratch = keep(allocate_shared(gpu_bytes, 1, place));
+    names = {find_shared(own.host_scratch, own_bytes, Place::cores()).name,
+             find_shared(own.gpu_scratch, gpu_bytes, place).name};
+    for (const Shared& buffer : buffers) {
+      names.push_back(buffer.name);
+      keep(buffer.allocation);
+    }
+  });
+
+  const std::vector<MemoryName> all_names = ranks.join(std::span<const MemoryName>(names));
+  const std::vector<std::size_t> actions = ranks.gather(program.actions.size());
+  const bool by_ipc = std::ranges::count(layout.settings.transports, Transport::ipc) > 0;
+  const auto map = [&](View& view, std::span<const MemoryName> given) {
+    view.host_scratch = keep(map_shared(given[0], place));
+    if (place.is_gpu() && !by_ipc) return;
+    if (gpu_bytes > 0) view.gpu_scratch = keep(map_shared(given[1], place));
+    for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
+      if (!layout.mapped[buffer] || given[2 + buffer].bytes == 0) continue;
+      view.buffers[buffer] = keep(map_shared(given[2 + buffer], place));
+    }
+  };
+  ranks.together([&] {
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      if (!is_neighbour(rank)) continue;
+      View& view = views_[rank];
+      view.buffers.resize(buffers.size());
+      const auto given = std::span(all_names).subspan(rank * names.size(), names.size());
+      if (rank != rank_) map(view, given);
+      signals_.add(rank, rank == rank_ ? getpid() : given[0].process,
+                   view.host_scratch + host_bytes, actions[rank] + 1);
+      if (!place.is_gpu() || host_bytes == 0) continue;
+      if (!pins_.emplace_back(std::span(view.host_scratch, host_bytes)).holds()) {
+        throw Error("CUDA could not pin a collective's scratch space");
+      }
+    }
+  });
+}
+
+std::byte* Workspace::keep(std::shared_ptr<void> memory) {
+  return static_cast<std::byte*>(memory_.emplace_back(std::move(memory)).get());
+}
+
+}  // namespace starmeans::collective
