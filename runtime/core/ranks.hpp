@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -28,17 +32,31 @@ class Ranks {
   /// The lowest rank on this host.
   [[nodiscard]] int host() const { return host_; }
 
-  /// Collective. Runs `work`, which must make no collective call itself. If it throws on any rank,
-  /// every rank throws the error of the lowest such rank, as an InputError or an Error.
+  /// As in "rank 2 on node17".
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// Collective. Runs `work`. If it throws on any rank, every rank throws the error of the lowest
+  /// such rank, as an InputError or an Error that is also a SharedFailure. `work` may itself make
+  /// the collective calls of this class: the other ranks then throw from their next one. So no
+  /// destructor may wait for another rank.
   void together(const std::function<void()>& work) const;
+
+  /// Collective. As `together`, and tells in the same exchange whether any rank's answer was yes.
+  [[nodiscard]] bool any(const std::function<bool()>& question) const;
+
+  /// Runs `work`, for whose messages other ranks wait where no error can reach them. If it throws,
+  /// which only a lack of the last bytes of memory should make it, this ends the job.
+  void without_fail(const std::function<void()>& work) const;
 
   /// Collective. Every rank's values, joined in rank order; the counts may differ.
   template <class T>
   [[nodiscard]] std::vector<T> join(std::span<const T> values) const {
     static_assert(std::is_trivially_copyable_v<T>);
-    const std::vector<std::byte> bytes = join_bytes(std::as_bytes(values));
-    std::vector<T> joined(bytes.size() / sizeof(T));
-    if (!bytes.empty()) std::memcpy(joined.data(), bytes.data(), bytes.size());
+    std::vector<T> joined;
+    join_bytes(std::as_bytes(values), [&joined](std::size_t bytes) {
+      joined.resize(bytes / sizeof(T));
+      return reinterpret_cast<std::byte*>(joined.data());
+    });
     return joined;
   }
 
@@ -51,15 +69,26 @@ class Ranks {
   /// Ends every rank at once. For a program whose failure the other ranks cannot know of.
   [[noreturn]] void abort(int status) const;
 
+  // For a thread that ends a job whose ranks take too long to learn of a failure.
+
+  /// What this rank has thrown or is waiting to share, until an exchange next succeeds.
+  [[nodiscard]] std::exception_ptr failure() const;
+  /// Sends a short text to rank 0, whatever that is doing. At most once.
+  void alert_first_rank(const std::string& text) const;
+  [[nodiscard]] std::optional<std::string> take_alert() const;
+
   /// The MPI_Comm that StarPU-MPI is to use, in its Fortran form. Only for more than one rank.
   [[nodiscard]] int task_communicator() const;
 
  private:
   struct Mpi;
 
-  [[nodiscard]] std::vector<std::byte> join_bytes(std::span<const std::byte> bytes) const;
+  void join_bytes(std::span<const std::byte> bytes,
+                  const std::function<std::byte*(std::size_t)>& allocate) const;
+  void exchange(std::uint64_t number, const std::exception_ptr& failure) const;
 
   std::unique_ptr<Mpi> mpi_;
+  std::string name_;
   int rank_ = 0;
   int size_ = 1;
   int host_ = 0;

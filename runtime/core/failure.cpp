@@ -1,0 +1,30 @@
+#include "runtime/core/failure.hpp"
+
+#include <mutex>
+#include <new>
+
+#include "runtime/core/error.hpp"
+#include "runtime/core/machine.hpp"
+
+namespace starmeans {
+
+Cause cause_of(const std::exception_ptr& failure) noexcept {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::bad_alloc&) {
+    return {"out of host memory"};
+  } catch (const std::exception& error) {
+    return {error.what(), dynamic_cast<const InputError*>(&error) != nullptr,
+            dynamic_cast<const SharedFailure*>(&error)};
+  } catch (...) {
+    return {"an exception of unknown type"};
+  }
+}
+
+std::exception_ptr task_failure() {
+  Machine& shared = machine();
+  const std::scoped_lock lock(shared.failure_mutex);
+  return shared.failure;
+}
+
+}  // namespace starmeans

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <exception>
+#include <string>
+
+namespace starmeans {
+
+/// A second base of the errors that Ranks throws on every rank alike.
+struct SharedFailure {
+  std::string origin;  ///< As in "rank 2 on node17". Empty in a job of one rank.
+  bool on_first_rank = true;
+};
+
+/// What any exception means to the user.
+struct Cause {
+  const char* text;  ///< Lives as long as the exception.
+  bool is_input = false;
+  const SharedFailure* shared = nullptr;
+};
+
+/// Allocates nothing, as memory may be what ran out.
+Cause cause_of(const std::exception_ptr& failure) noexcept;
+
+/// What a task of this rank has thrown, until Runtime::check does. Any thread may call it while a
+/// Runtime exists.
+std::exception_ptr task_failure();
+
+}  // namespace starmeans
