@@ -1,11 +1,15 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "drivers/cli/commands.hpp"
+#include "drivers/cli/ending.hpp"
 #include "drivers/cli/job.hpp"
 #include "drivers/cli/report.hpp"
 #include "drivers/cli/sweep.hpp"
+#include "runtime/core/error.hpp"
+#include "runtime/io/checkpoints.hpp"
 
 namespace starmeans::cli {
 namespace {
@@ -17,19 +21,27 @@ constexpr const char* start_name = "start.npy";
 class Fit {
  public:
   Fit(Runtime& runtime, const FitOptions& options)
-      : job_(runtime, options.job), options_(options), counts_(options.cluster_counts) {}
+      : job_(runtime, options.job),
+        options_(options),
+        counts_(options.cluster_counts),
+        checkpoints_(runtime, checkpoint_options()),
+        stop_handler_([this] { return patience(); }, [this] { return save(); }) {}
 
   void run() {
     open();
     claim();
     load();
     job_.console().result(job_.describe_input());
+    if (const std::optional<std::string> place = checkpoints_.held()) {
+      job_.console().result("resuming from " + *place);
+    }
     if (is_sweep()) {
       sweep();
     } else {
       summarize(fit_and_write(counts_.front()));
     }
     job_.folder().commit();
+    checkpoints_.remove();
     job_.console().result(fmt::format("results in {} after {:.2f} s", options_.job.output.string(),
                                       job_.total_seconds()));
   }
@@ -38,6 +50,45 @@ class Fit {
   [[nodiscard]] bool is_sweep() const { return counts_.size() > 1; }
   [[nodiscard]] std::string prefix(std::size_t k) const {
     return is_sweep() ? sweep_folder(k) + '/' : "";
+  }
+
+  [[nodiscard]] io::Path checkpoint_file() const {
+    return options_.job.output / io::ResultFolder::checkpoint_name;
+  }
+
+  io::CheckpointOptions checkpoint_options() {
+    return {
+        .file = checkpoint_file(),
+        .scratch_folder = job_.folder().work_folder(),
+        .seconds = options_.checkpoint_seconds,
+        .resume = options_.resume,
+        .settings = {{"sweep of k", is_sweep() ? fmt::to_string(fmt::join(counts_, ",")) : "no"},
+                     {"standardize", options_.standardize ? "yes" : "no"}},
+        .should_stop = [] { return stop_signal() != 0; },
+        .release = [this](MatrixView slice) { job_.rows().release(slice); }};
+  }
+
+  /// Open MPI kills a second after its SIGTERM, so a state that is held must not wait for a later.
+  [[nodiscard]] double patience() const { return is_fitting_ && !checkpoints_.held() ? 4 : 0.3; }
+
+  std::string save() {
+    checkpoints_.save_held();
+    const std::optional<std::string> place = checkpoints_.held();
+    if (!place) return "there is nothing to resume from yet";
+    return fmt::format("{} holds {}; add --resume to go on", checkpoint_file().string(), *place);
+  }
+
+  kmeans::FitResult fit(const kmeans::FitParameters& parameters) {
+    is_fitting_ = true;
+    try {
+      return checkpoints_.fit(job_.rows().view(), parameters);
+    } catch (const Error&) {
+      if (!checkpoints_.stopped()) throw;
+      const Ranks& ranks = job_.runtime().ranks();
+      end_by_signal(ranks, std::ranges::max(ranks.gather(stop_signal())),
+                    ranks.rank() == 0 ? save() : "");
+      throw;
+    }
   }
 
   void open() {
@@ -103,7 +154,7 @@ class Fit {
       if (parameters.n_init > 1) title += fmt::format("run {}, ", progress.run + 1);
       job_.console().progress(title, progress);
     };
-    kmeans::FitResult result = kmeans::fit(job_.runtime(), job_.rows().view(), parameters);
+    kmeans::FitResult result = fit(parameters);
 
     if (is_sweep()) scores_ = kmeans::score(job_.runtime(), result, job_.weights());
     job_.write_model(prefix(k), {result.centroids, job_.input().columns(), parameters.metric,
@@ -151,6 +202,9 @@ class Fit {
   bool replaces_start_ = false;
   io::Units units_;
   std::optional<kmeans::Scores> scores_;  ///< Of the last fit of a sweep.
+  std::atomic<bool> is_fitting_ = false;
+  io::Checkpoints checkpoints_;
+  StopHandler stop_handler_;
 };
 
 Command parse(const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "runtime/core/inventory.hpp"
 #include "runtime/io/array_writer.hpp"
 #include "runtime/io/table_writer.hpp"
 #include "runtime/io/text.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 /// With room to spare for the model and the rest of the system.
 std::size_t default_host_memory(const Ranks& ranks) {
-  return available_host_memory() / 10 * 9 / static_cast<std::size_t>(ranks.host_size());
+  return host_budget(ranks) / 10 * 9;
 }
 
 /// Files are numbered if two of them share a name.
@@ -48,6 +49,7 @@ void Job::open_input(const io::TableOptions& table, std::vector<io::Path> side_f
   runtime_.ranks().together([&] {
     std::vector<io::Path> excluded = folder_.old_results();
     excluded.push_back(folder_.path());
+    excluded.push_back(folder_.path() / io::ResultFolder::checkpoint_name);
     excluded.insert(excluded.end(), side_files_.begin(), side_files_.end());
     listing_ = io::list_files(options_.inputs, options_.raw.has_value(), excluded);
   });

@@ -3,14 +3,10 @@
 #include <exception>
 
 #include "drivers/cli/commands.hpp"
-#include "runtime/core/error.hpp"
+#include "drivers/cli/ending.hpp"
 
 namespace starmeans::cli {
 namespace {
-
-void print_error(const std::exception& error) {
-  std::fprintf(stderr, "starmeans: error: %s\n", error.what());
-}
 
 int print_reply(const Reply& reply) {
   const Ranks ranks;
@@ -23,18 +19,13 @@ int print_reply(const Reply& reply) {
 
 int run_job(const Run& run) {
   Runtime runtime;
-  const Ranks& ranks = runtime.ranks();
+  const std::jthread watchdog = start_watchdog(runtime.ranks());
   try {
-    run(runtime);
+    runtime.ranks().together([&] { run(runtime); });
     return 0;
-  } catch (const Error& error) {
+  } catch (...) {
     // Before the runtime's collective shutdown: a launcher kills all ranks once one has failed.
-    if (ranks.rank() == 0) print_error(error);
-    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
-  } catch (const std::exception& error) {
-    print_error(error);
-    if (ranks.size() > 1) ranks.abort(1);
-    return 1;
+    return end_by_failure(std::current_exception());
   }
 }
 
@@ -48,8 +39,7 @@ int main(int argc, char** argv) {
     const cli::Command command = cli::parse_command({argv + 1, argv + argc});
     const auto* reply = std::get_if<cli::Reply>(&command);
     return reply != nullptr ? cli::print_reply(*reply) : cli::run_job(std::get<cli::Run>(command));
-  } catch (const std::exception& error) {
-    cli::print_error(error);
-    return 1;
+  } catch (...) {
+    return cli::end_by_failure(std::current_exception());
   }
 }

@@ -61,6 +61,12 @@ Flags fit_flags(FitOptions& fit) {
             [&](const Value& v) { fit.job.table.weight_column = v.text; });
   flags.add("standardize", "Give each column mean 0 and deviation 1. predict repeats this.",
             fit.standardize);
+  flags.add("checkpoint-seconds", "S",
+            "Save the fit in DIR this often, and on SIGTERM or SIGINT (default 300; 0 is after "
+            "every iteration).",
+            [&](const Value& v) { fit.checkpoint_seconds = v.non_negative(); });
+  flags.add("resume", "Go on from the checkpoint in DIR, if there is one, to the same bits.",
+            fit.resume);
   return flags;
 }
 

@@ -35,6 +35,8 @@ struct FitOptions {
   std::optional<io::Path> start;
   std::optional<io::Path> weights;
   bool standardize = false;
+  double checkpoint_seconds = 300;
+  bool resume = false;
 };
 
 struct PredictOptions {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
@@ -115,6 +116,19 @@ void write_file(const Path& path, std::string_view text) {
   const File file = File::for_writing(path);
   file.append(text);
   file.sync();
+}
+
+void replace_file(const Path& path, const Path& partial, std::string_view text) {
+  unlink(partial.c_str());
+  try {
+    write_file(partial, text);
+    if (std::rename(partial.c_str(), path.c_str()) != 0) fail<Error>(path, "replace");
+  } catch (const Error&) {
+    unlink(partial.c_str());
+    throw;
+  }
+  // Not every file system can sync a folder.
+  fsync(File::for_reading(std::filesystem::absolute(path).parent_path()).descriptor());
 }
 
 }  // namespace starmeans::io

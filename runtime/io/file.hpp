@@ -64,4 +64,7 @@ class File {
 /// Writes a new file and syncs it.
 void write_file(const Path& path, std::string_view text);
 
+/// Gives `path` new contents in one step that survives a crash, by way of the file `partial`.
+void replace_file(const Path& path, const Path& partial, std::string_view text);
+
 }  // namespace starmeans::io

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -51,6 +52,12 @@ Path link_target(const Path& name, const std::string& file) {
   return (Path(work_name) / "current" / file).lexically_relative("." / name.parent_path());
 }
 
+void require_write_access(const Path& folder) {
+  if (access(folder.c_str(), W_OK) == 0) return;
+  reject(folder, fmt::format("cannot write results here: {}; give -o a writable folder",
+                             std::generic_category().message(errno)));
+}
+
 /// Removes a result, and its subfolder if that leaves it empty.
 void remove_result(const Path& folder, const Path& name) {
   fs::remove(folder / name);
@@ -73,6 +80,7 @@ ResultFolder::ResultFolder(const Ranks& ranks, Path folder)
         reject(folder_, fmt::format("rank {} cannot see this folder; give -o one that all share",
                                     ranks_.rank()));
       }
+      check_writable();
       old_names_ = outputs_of(folder_ / report_name);
     });
   } catch (...) {
@@ -103,6 +111,12 @@ void ResultFolder::prepare() {
   }
 }
 
+/// Each rank writes its own labels, and its host may have the folder mounted read-only.
+void ResultFolder::check_writable() const {
+  require_write_access(work_);
+  File::scratch(work_).append("A full disk refuses this.");
+}
+
 std::vector<Path> ResultFolder::old_results() const {
   std::vector<Path> paths;
   paths.reserve(old_names_.size());
@@ -127,6 +141,7 @@ void ResultFolder::claim(const std::vector<std::string>& names, std::span<const 
       if (Path(name).has_parent_path() && fs::exists(parent) && !fs::is_directory(parent)) {
         reject(path.parent_path(), "is in the way of a result folder; move it, or give -o another");
       }
+      if (fs::is_directory(parent)) require_write_access(path.parent_path());
       if (!is_present(path)) continue;
       if (is_input(path)) {
         reject(path, "is an input, and a result would replace it; give -o another folder");

@@ -20,6 +20,8 @@ namespace starmeans::io {
 class ResultFolder {
  public:
   static constexpr std::string_view report_name = "report.json";
+  /// No result: it lasts from one run to the next.
+  static constexpr std::string_view checkpoint_name = "fit.checkpoint";
 
   /// Makes the folder if need be, locks it, and tidies up after a killed run.
   ResultFolder(const Ranks& ranks, Path folder);
@@ -46,6 +48,7 @@ class ResultFolder {
 
  private:
   void prepare();
+  void check_writable() const;
   void move_newcomers_aside() const;
   void switch_by_links() const;
   void switch_one_by_one() const;

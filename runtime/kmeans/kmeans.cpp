@@ -37,6 +37,9 @@ void check_parameters(const Shard& shard, const FitParameters& parameters) {
       throw InputError(fmt::format("{} is {}; it must be finite and at least 0", name, value));
     }
   }
+  if (parameters.wants_state && !parameters.on_state) {
+    throw InputError("wants_state is set, but on_state is not");
+  }
   if (!parameters.start.empty() && parameters.start.size() != clusters * shard.columns()) {
     throw InputError(fmt::format("the start has {} values, but {} centroids of {} columns have {}",
                                  parameters.start.size(), clusters, shard.columns(),
@@ -59,41 +62,93 @@ std::span<const double> admit(const Shard& shard, std::span<const double> centro
   return unit;
 }
 
-}  // namespace
+void check_state(const FitState& state, const Shard& shard, const FitParameters& parameters) {
+  const auto fits = [&](const FitState::Run& run) {
+    return run.centroids.size() == parameters.n_clusters * shard.columns() &&
+           run.iteration_seconds.size() <= parameters.max_iter;
+  };
+  const bool has_begun =
+      !state.current.centroids.empty() || !state.current.iteration_seconds.empty();
+  if ((has_begun && !fits(state.current)) || (state.runs_ended > 0 && !fits(state.best)) ||
+      state.runs_ended > parameters.n_init) {
+    throw InputError("the state to resume from is of another k, n_init, max_iter or row length");
+  }
+}
 
-FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
+FitState::EndedRun ended_run(const FitResult& result) {
+  return {{result.centroids, result.iteration_seconds},
+          result.inertia,
+          result.stop_reason,
+          result.empty_clusters};
+}
+
+/// Collective.
+Labelling label_by(Dataset& dataset, std::span<const double> centroids, bool distances) {
+  Model model(dataset, centroids);
+  label(dataset, model, distances ? Measuring::distances : Measuring::inertia);
+  return dataset.take_labelling(model.shape().clusters, distances);
+}
+
+/// Collective. The result of a run that ended before the fit was resumed.
+FitResult restore(Dataset& dataset, const FitState::EndedRun& run, bool distances) {
+  FitResult result;
+  static_cast<Labelling&>(result) = label_by(dataset, run.centroids, distances);
+  result.centroids = run.centroids;
+  result.n_iter = static_cast<unsigned>(run.iteration_seconds.size());
+  result.stop_reason = run.stop_reason;
+  result.empty_clusters = run.empty_clusters;
+  result.iteration_seconds = run.iteration_seconds;
+  return result;
+}
+
+/// Collective.
+void offer(const Ranks& ranks, const FitParameters& parameters, const FitState& state) {
+  if (!ranks.any([&] { return parameters.wants_state && parameters.wants_state(); })) return;
+  ranks.together([&] { parameters.on_state(state); });
+}
+
+FitResult fit_rows(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
   const Stopwatch whole;
   const Awake awake(runtime);
   const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
-  std::vector<double> own_start;
-  std::span<const double> start;
+  FitState state = parameters.resume_from != nullptr ? *parameters.resume_from : FitState();
+  std::vector<double> unit;
+  std::span<const double> given;
   runtime.ranks().together([&] {
     check_parameters(shard, parameters);
-    start = admit(shard, parameters.start, own_start);
+    check_state(state, shard, parameters);
+    given = admit(shard, parameters.start, unit);
   });
 
-  const bool seeds = start.empty();
+  const bool seeds = given.empty();
   Dataset dataset(shard, parameters.tuning,
-                  seeds ? seeding_clusters(shard, parameters) : parameters.n_clusters, start, true);
-  FitResult best;
+                  seeds ? seeding_clusters(shard, parameters) : parameters.n_clusters, given, true);
+  std::optional<FitResult> best;
+  std::optional<double> variance;
   double seed_seconds = 0;
-  for (unsigned run = 0; run < (seeds ? parameters.n_init : 1); ++run) {
-    if (seeds) {
+  for (const unsigned runs = seeds ? parameters.n_init : 1; state.runs_ended < runs;) {
+    std::vector<double>& own = state.current.centroids;
+    if (seeds && own.empty()) {
       const Stopwatch seeding;
-      own_start = choose_start(dataset, parameters, run);
-      start = own_start;
+      own = choose_start(dataset, parameters, state.runs_ended);
       seed_seconds += seeding.seconds();
+      if (parameters.init != Init::random) offer(runtime.ranks(), parameters, state);
     }
-    FitResult result = run_lloyd(dataset, start, parameters, run);
-    if (run == 0 || result.inertia < best.inertia) best = std::move(result);
+    FitResult result = run_lloyd(dataset, own.empty() ? given : own, parameters, state, variance);
+    const bool wins = state.runs_ended == 0 || result.inertia < state.best.inertia;
+    const bool is_last = ++state.runs_ended == runs;
+    if (wins && !is_last) state.best = ended_run(result);
+    if (wins) best = std::move(result);
+    if (!is_last) offer(runtime.ranks(), parameters, state);
   }
-  best.seed_seconds = seed_seconds;
-  best.fit_seconds = whole.seconds() - seed_seconds;
-  return best;
+  if (!best) best = restore(dataset, state.best, parameters.distances);
+  best->seed_seconds = seed_seconds;
+  best->fit_seconds = whole.seconds() - seed_seconds;
+  return std::move(*best);
 }
 
-Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
-                  const PredictParameters& parameters) {
+Labelling predict_rows(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
+                       const PredictParameters& parameters) {
   const Awake awake(runtime);
   const Shard shard(runtime, rows, {}, parameters.metric, parameters.name_row);
   const std::size_t clusters = centroids.size() / rows.columns;
@@ -112,10 +167,26 @@ Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> cen
   Tuning tuning = parameters.tuning;
   tuning.keep_resident = false;
   Dataset dataset(shard, tuning, clusters, centroids, false);
-  std::optional<Model> model;
-  runtime.ranks().together([&] { model.emplace(dataset, centroids); });
-  label(dataset, *model, parameters.distances ? Measuring::distances : Measuring::inertia);
-  return dataset.take_labelling(clusters, parameters.distances);
+  return label_by(dataset, centroids, parameters.distances);
+}
+
+}  // namespace
+
+FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
+  FitResult result;
+  runtime.ranks().together([&] { result = fit_rows(runtime, rows, parameters); });
+  return result;
+}
+
+FitState final_state(const FitResult& result, const FitParameters& parameters) {
+  return {parameters.n_init, ended_run(result), {}};
+}
+
+Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
+                  const PredictParameters& parameters) {
+  Labelling result;
+  runtime.ranks().together([&] { result = predict_rows(runtime, rows, centroids, parameters); });
+  return result;
 }
 
 }  // namespace starmeans::kmeans

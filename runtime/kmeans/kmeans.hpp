@@ -52,6 +52,28 @@ struct Progress {
   std::uint64_t rows_moved = 0;  ///< In the last iteration, over all ranks.
 };
 
+enum class StopReason : std::uint8_t { max_iter, labels_unchanged, tol, inertia_tol };
+
+/// All that a fit needs to go on to the bits of an unbroken one, on any ranks and workers. It is
+/// the same on every rank, but for the times. io::Checkpoints keeps it in a file.
+struct FitState {
+  struct Run {
+    std::vector<double> centroids;
+    std::vector<double> iteration_seconds;  ///< One for each iteration done.
+  };
+  struct EndedRun : Run {
+    double inertia = 0;
+    StopReason stop_reason = StopReason::max_iter;
+    std::size_t empty_clusters = 0;
+  };
+
+  unsigned runs_ended = 0;
+  EndedRun best;  ///< Of those.
+  /// The centroids that its last iteration labelled with, or its start; none before it is seeded.
+  /// Repeating that iteration restores the labels and all else that the stop rules look back on.
+  Run current;
+};
+
 struct FitParameters {
   std::size_t n_clusters = 8;
   Init init = Init::kmeans_plus_plus;
@@ -70,6 +92,13 @@ struct FitParameters {
   RowNamer name_row{};
   /// Called on every rank after each step. If it throws on any, the fit ends with that error.
   std::function<void(const Progress&)> on_progress{};
+
+  /// Asked on every rank between iterations and runs, and after k-means++. If any says yes, all get
+  /// `on_state`, which may make collective calls. Either may throw, as `on_progress` may.
+  std::function<bool()> wants_state{};
+  std::function<void(const FitState&)> on_state{};
+  /// A state to go on from, which must come from the same rows and parameters.
+  const FitState* resume_from = nullptr;
 };
 
 struct PredictParameters {
@@ -87,8 +116,6 @@ struct Labelling {
   std::vector<std::uint64_t> cluster_sizes;  ///< Rows with each label, over all ranks.
 };
 
-enum class StopReason : std::uint8_t { max_iter, labels_unchanged, tol, inertia_tol };
-
 struct FitResult : Labelling {
   std::vector<double> centroids;  ///< n_clusters × columns, the same on every rank.
   unsigned n_iter = 0;
@@ -102,6 +129,9 @@ struct FitResult : Labelling {
 };
 
 FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters);
+
+/// The state from which a fit has nothing left to do but to label the rows.
+FitState final_state(const FitResult& result, const FitParameters& parameters);
 
 /// `centroids` is row-major, with as many columns as `rows`.
 Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> centroids,

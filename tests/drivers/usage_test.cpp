@@ -19,7 +19,7 @@ TEST_F(Usage, OnlyTheFirstRankReplies) {
 }
 
 TEST_F(Usage, ErrorsNameTheFlag) {
-  EXPECT_TRUE(is_refused("", {"fit or predict"}));
+  EXPECT_TRUE(is_refused("", {"missing", "fit", "predict"}));
   EXPECT_TRUE(is_refused("cluster", {"'cluster'"}));
   EXPECT_TRUE(is_refused("fit -k 2 -o out", {"INPUT"}));
   EXPECT_TRUE(is_refused("fit a.npy -o out", {"-k"}));

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs an MPI job across hosts made of network namespaces, and counts the bytes between them.
 
-    tests/network/hosts.py --hosts 2 --ranks-per-host 2 -- build/starmeans fit ...
+    tests/network/hosts.py --hosts 2 --ranks-per-host 2 -- build/bin/starmeans fit ...
 
 Each host has its own name and one link to a switch, which carries MPI's messages over TCP and
 nothing else. The hosts share the files and the cores. The namespaces are private to one run and
