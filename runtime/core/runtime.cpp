@@ -89,6 +89,7 @@ void save_models() {
 
 void forget_failure() {
   starpu_task_wait_for_all();
+  const std::scoped_lock lock(machine().failure_mutex);
   machine().failure = nullptr;
   machine().failed = false;
 }

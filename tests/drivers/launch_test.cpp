@@ -69,7 +69,7 @@ TEST_F(Launch, RanksDivideTwoSockets) {
 TEST_F(Launch, BadVariablesAreRefusedByName) {
   for (const std::string name : {"STARPU_SCHED", "STARPU_NCPU", "STARPU_LIMIT_CUDA_MEM"}) {
     const Outcome outcome = run("info", 1, name + "=4GB");
-    EXPECT_GT(outcome.status, 0);
+    EXPECT_EQ(outcome.status, 2);
     EXPECT_TRUE(mentions(outcome.err, {"starmeans: error: ", name, "4GB"}));
   }
 }
@@ -134,8 +134,8 @@ TEST_F(Launch, AModelThatWasCutShortCountsAsNone) {
 TEST_F(Launch, ShippedModelsAreCopiedAndNeverChanged) {
   const Files before = files_in(shipped());
   const fs::path copy = fs::path(model).replace_extension("epyc");
-  EXPECT_TRUE(mentions(output_of("info", "STARPU_NCUDA=0 STARPU_HOSTNAME=epyc"),
-                       {"calibrated      yes"}));
+  EXPECT_TRUE(
+      mentions(output_of("info", "STARPU_NCUDA=0 STARPU_HOSTNAME=epyc"), {"calibrated      yes"}));
   const unsigned shipped_samples = samples_in(copy);
   output_of(fit + "out", "STARPU_HOSTNAME=epyc STARPU_CALIBRATE=1");
   EXPECT_GT(samples_in(copy), shipped_samples);

@@ -17,8 +17,8 @@ class Placement : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(hwloc_topology_init(&topology_), 0);
-    ASSERT_EQ(hwloc_topology_set_synthetic(topology_, "pack:2 numa:1 core:16 pu:2(indexes=2*32:1*2)"),
-              0);
+    ASSERT_EQ(
+        hwloc_topology_set_synthetic(topology_, "pack:2 numa:1 core:16 pu:2(indexes=2*32:1*2)"), 0);
     ASSERT_EQ(hwloc_topology_load(topology_), 0);
   }
   void TearDown() override { hwloc_topology_destroy(topology_); }

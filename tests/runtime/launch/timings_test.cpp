@@ -13,8 +13,8 @@ std::vector<Timing> lawful_timings() {
   std::vector<Timing> timings;
   for (const double bytes : {1e3, 1e5, 1e7}) {
     for (const double flops : {1e4, 1e6, 1e9}) {
-      timings.push_back({static_cast<std::uint32_t>(timings.size() + 1), bytes, flops,
-                         law(bytes, flops), 0, 10});
+      timings.push_back(
+          {static_cast<std::uint32_t>(timings.size() + 1), bytes, flops, law(bytes, flops), 0, 10});
     }
   }
   return timings;
