@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codelets/kmeans/round.hpp"
+#include "runtime/core/inventory.hpp"
 #include "runtime/kmeans/cluster_sums.hpp"
 
 namespace starmeans::kmeans {
@@ -110,8 +111,7 @@ Resources Dataset::resources(bool rows_pinned) const {
   }
   // A shadow on the host pays only if it is read again, and must leave room for the outputs.
   if (fitting_ && resources.rows_pinned) {
-    const auto ranks_here = static_cast<std::size_t>(runtime.ranks().host_size());
-    const std::size_t free = available_host_memory() / ranks_here * 4 / 5;
+    const std::size_t free = host_budget(runtime.ranks()) / 9 * 8;
     resources.spare_host_bytes =
         std::min(free - std::min(free, 16 * shard_.rows().rows), shard_.rows().bytes() / 2);
   }
