@@ -111,7 +111,7 @@ Resources Dataset::resources(bool rows_pinned) const {
   }
   // A shadow on the host pays only if it is read again, and must leave room for the outputs.
   if (fitting_ && resources.rows_pinned) {
-    const std::size_t free = host_budget(runtime.ranks()) / 9 * 8;
+    const std::size_t free = host_budget(runtime.ranks()) / 5 * 4;
     resources.spare_host_bytes =
         std::min(free - std::min(free, 16 * shard_.rows().rows), shard_.rows().bytes() / 2);
   }
