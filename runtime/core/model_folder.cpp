@@ -71,6 +71,18 @@ bool make_writable(const fs::path& folder) {
   });
 }
 
+/// StarPU builds its paths in 256 bytes, and aborts if it cannot open them.
+void check_names(const fs::path& folder, const std::string& host) {
+  if (host.find('/') != std::string::npos) {
+    throw InputError(fmt::format("STARPU_HOSTNAME is \"{}\", but must have no slash", host));
+  }
+  if (folder.native().size() + host.size() > 200) {
+    throw InputError(fmt::format(
+        "the path of the model folder {} is too long for StarPU; set STARPU_PERF_MODEL_DIR",
+        folder.string()));
+  }
+}
+
 /// Other processes see all of the copy or none. A copy that fails only costs a calibration.
 void copy_if_missing(const fs::path& file, const fs::path& folder) {
   const fs::path target = folder / file.filename();
@@ -108,6 +120,8 @@ ModelFolder prepare_model_folder() {
       first_set({"XDG_CACHE_HOME", "STARPU_HOME", "HOME", "TMPDIR", "TEMP", "TMP"}, "/tmp");
   const fs::path folder = *named != '\0' ? named : fmt::format("{}/.starpu/sampling", home);
   if (*named == '\0') unsetenv("STARPU_PERF_MODEL_DIR");
+  const std::string host = model_host_name();
+  check_names(folder, host);
   const auto is_folder = [&](const fs::path& shipped) {
     std::error_code ignored;
     return fs::equivalent(shipped, folder, ignored);
@@ -116,7 +130,6 @@ ModelFolder prepare_model_folder() {
 
   copy.emplace(folder);
   make_writable(copy->path());
-  const std::string host = model_host_name();
   for (const char* const part : {"bus", codelets}) {
     for (const fs::path& file : list(folder / part)) {
       const std::string name = file.filename();

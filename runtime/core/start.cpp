@@ -1,11 +1,13 @@
 #include "runtime/core/start.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <iterator>
 #include <sstream>
 #include <string_view>
@@ -68,6 +70,15 @@ void check_scheduler() {
       "STARPU_SCHED is \"{}\", which is no scheduler; try lws, eager, dmda, dmdar or dmdas", name));
 }
 
+void check_trace_folder() {
+  const char* const folder = std::getenv("STARPU_FXT_PREFIX");
+  if (folder == nullptr || starpu_getenv_number_default("STARPU_FXT_TRACE", 0) == 0) return;
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  if (std::filesystem::is_directory(folder, ignored) && access(folder, W_OK) == 0) return;
+  throw InputError(fmt::format("STARPU_FXT_PREFIX is \"{}\", which is no writable folder", folder));
+}
+
 }  // namespace
 
 void check_starpu_variables() {
@@ -82,6 +93,7 @@ void check_starpu_variables() {
     }
   }
   check_scheduler();
+  check_trace_folder();
 }
 
 bool may_use_gpus() {

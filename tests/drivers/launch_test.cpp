@@ -48,7 +48,8 @@ class Launch : public InFolder {
   }
 
   static fs::path shipped() {
-    return fs::read_symlink("/proc/self/exe").parent_path() / "../share/starmeans/perfmodels/epyc";
+    return fs::read_symlink("/proc/self/exe").parent_path() /
+           "../share/starmeans/perfmodels/ref-epyc";
   }
 };
 
@@ -67,11 +68,14 @@ TEST_F(Launch, RanksDivideTwoSockets) {
 }
 
 TEST_F(Launch, BadVariablesAreRefusedByName) {
-  for (const std::string name : {"STARPU_SCHED", "STARPU_NCPU", "STARPU_LIMIT_CUDA_MEM"}) {
-    const Outcome outcome = run("info", 1, name + "=4GB");
+  for (const std::string name : {"STARPU_SCHED", "STARPU_NCPU", "STARPU_LIMIT_CUDA_MEM",
+                                 "STARPU_HOSTNAME", "STARPU_FXT_PREFIX"}) {
+    const Outcome outcome = run("info", 1, "STARPU_FXT_TRACE=1 " + name + "=/proc/4GB");
     EXPECT_EQ(outcome.status, 2);
     EXPECT_TRUE(mentions(outcome.err, {"starmeans: error: ", name, "4GB"}));
   }
+  EXPECT_TRUE(mentions(run("info", 1, "STARPU_PERF_MODEL_DIR=" + std::string(240, 'a')).err,
+                       {"starmeans: error: ", "too long"}));
 }
 
 TEST_F(Launch, EveryLayoutGivesTheSameResult) {
@@ -133,14 +137,14 @@ TEST_F(Launch, AModelThatWasCutShortCountsAsNone) {
 
 TEST_F(Launch, ShippedModelsAreCopiedAndNeverChanged) {
   const Files before = files_in(shipped());
-  const fs::path copy = fs::path(model).replace_extension("epyc");
-  EXPECT_TRUE(
-      mentions(output_of("info", "STARPU_NCUDA=0 STARPU_HOSTNAME=epyc"), {"calibrated      yes"}));
+  const fs::path copy = fs::path(model).replace_extension("ref-epyc");
+  EXPECT_TRUE(mentions(output_of("info", "STARPU_NCUDA=0 STARPU_HOSTNAME=ref-epyc"),
+                       {"calibrated      yes"}));
   const unsigned shipped_samples = samples_in(copy);
-  output_of(fit + "out", "STARPU_HOSTNAME=epyc STARPU_CALIBRATE=1");
+  output_of(fit + "out", "STARPU_HOSTNAME=ref-epyc STARPU_CALIBRATE=1");
   EXPECT_GT(samples_in(copy), shipped_samples);
-  output_of(fit + "out",
-            "STARPU_HOSTNAME=epyc STARPU_CALIBRATE=1 STARPU_PERF_MODEL_DIR=" + shipped().string());
+  output_of(fit + "out", "STARPU_HOSTNAME=ref-epyc STARPU_CALIBRATE=1 STARPU_PERF_MODEL_DIR=" +
+                             shipped().string());
   EXPECT_EQ(files_in(shipped()), before);
 }
 
