@@ -49,6 +49,16 @@ Handle& Handle::operator=(Handle&& other) noexcept {
 
 void Handle::register_once() {
   if (state_.handle != nullptr) return;
+  if (state_.run_length > 0) {
+    // Tasks find a matrix's address where they would a vector's.
+    static_assert(offsetof(starpu_matrix_interface, ptr) == offsetof(starpu_vector_interface, ptr));
+    return starpu_matrix_data_register_allocsize(
+        &state_.handle, STARPU_MAIN_RAM, reinterpret_cast<std::uintptr_t>(state_.home),
+        static_cast<std::uint32_t>(state_.run_stride),
+        static_cast<std::uint32_t>(state_.run_length),
+        static_cast<std::uint32_t>(state_.count / state_.run_length), state_.element_size,
+        std::max(state_.count, state_.shared_count) * state_.element_size);
+  }
   starpu_vector_interface vector{};
   vector.id = STARPU_VECTOR_INTERFACE_ID;
   vector.ptr = vector.dev_handle = reinterpret_cast<std::uintptr_t>(state_.home);

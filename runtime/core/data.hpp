@@ -45,6 +45,13 @@ class Handle {
   /// A negative number is none.
   void keep_on(int gpu) { state_.kept_on = gpu; }
 
+  /// The home is not contiguous, but runs of `length` elements that begin `stride` apart. Copies on
+  /// GPUs have no gaps. Only for data that shares buffers, and that only GPU tasks use.
+  void lie_in_runs(std::size_t length, std::size_t stride) {
+    state_.run_length = length;
+    state_.run_stride = stride;
+  }
+
   /// GPU tasks submitted from now on get the host's copy, which must be pinned.
   void leave_on_host(bool leave) { state_.left_on_host = leave; }
   [[nodiscard]] bool left_on_host() const { return state_.left_on_host; }
@@ -66,6 +73,8 @@ class Handle {
     std::size_t count = 0;
     std::size_t element_size = 0;
     std::size_t shared_count = 0;
+    std::size_t run_length = 0;
+    std::size_t run_stride = 0;
     int kept_on = -1;
     bool left_on_host = false;
     bool only_on_gpu = false;  ///< Nothing else has used it since a declared write there.
