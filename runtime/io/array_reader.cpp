@@ -17,6 +17,8 @@ struct StoredRows {
   const ArrayLayout& layout;
   std::uint64_t first_row;
   std::size_t count;
+  std::uint64_t first_column;
+  std::size_t columns;
   const std::byte* values;
   std::size_t row_stride;
   std::size_t column_stride;
@@ -59,7 +61,7 @@ To converted(From from, const StoredRows& rows, std::size_t row, std::size_t col
       if (static_cast<long double>(to) != exact && !std::isnan(exact)) {
         reject(rows.path, fmt::format("row {}, column {}: float64 cannot hold {} exactly; if "
                                       "rounding is fine, convert the file with astype('float64')",
-                                      rows.first_row + row, column, from));
+                                      rows.first_row + row, rows.first_column + column, from));
       }
     }
     return to;
@@ -68,7 +70,7 @@ To converted(From from, const StoredRows& rows, std::size_t row, std::size_t col
 
 template <class From, class To>
 void convert(const StoredRows& rows, To* out) {
-  const std::size_t columns = rows.layout.columns;
+  const std::size_t columns = rows.columns;
   // Narrow strips keep the lines of a column-major file in the cache from row to row.
   const std::size_t strip = rows.layout.column_major ? 16 : columns;
   for (std::size_t left = 0; left < columns; left += strip) {
@@ -100,24 +102,38 @@ void check_widths(const StoredRows& rows) {
 
 void read_array_rows(const Source& source, const ArrayLayout& layout, std::uint64_t first_row,
                      std::size_t count, Dtype dtype, std::byte* out) {
-  const std::size_t bytes = count * layout.row_bytes();
-  const std::uint64_t offset = layout.offset + first_row * layout.row_bytes();
-  if (layout.is_native(dtype)) return source.read(offset, out, bytes);
+  read_array_block(source, layout, first_row, count, 0, layout.columns, dtype, out);
+}
+
+void read_array_block(const Source& source, const ArrayLayout& layout, std::uint64_t first_row,
+                      std::size_t count, std::uint64_t first_column, std::size_t columns,
+                      Dtype dtype, std::byte* out) {
+  const std::size_t size = traits_of(layout.element).bytes;
+  const std::size_t row_bytes = layout.row_prefix() + columns * size;
+  const std::size_t bytes = count * row_bytes;
+  const auto read_rows = [&](std::byte* to) {
+    const std::uint64_t offset =
+        layout.offset + first_row * layout.row_bytes() + first_column * size;
+    if (columns == layout.columns) return source.read(offset, to, bytes);
+    source.read(offset, to, row_bytes, count, layout.row_bytes());
+  };
+  if (layout.is_native(dtype)) return read_rows(out);
 
   std::vector<std::byte> stored(bytes);
-  const std::size_t size = traits_of(layout.element).bytes;
   if (layout.column_major) {
-    source.read(layout.offset + first_row * size, stored.data(), count * size, layout.columns,
-                layout.rows * size);
+    source.read(layout.offset + (first_column * layout.rows + first_row) * size, stored.data(),
+                count * size, columns, layout.rows * size);
   } else {
-    source.read(offset, stored.data(), bytes);
+    read_rows(stored.data());
   }
   const StoredRows rows{.path = source.path(),
                         .layout = layout,
                         .first_row = first_row,
                         .count = count,
+                        .first_column = first_column,
+                        .columns = columns,
                         .values = stored.data() + layout.row_prefix(),
-                        .row_stride = layout.column_major ? size : layout.row_bytes(),
+                        .row_stride = layout.column_major ? size : row_bytes,
                         .column_stride = layout.column_major ? count * size : size};
   if (layout.width_before_rows) check_widths(rows);
 

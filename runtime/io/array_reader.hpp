@@ -13,4 +13,10 @@ namespace starmeans::io {
 void read_array_rows(const Source& source, const ArrayLayout& layout, std::uint64_t first_row,
                      std::size_t count, Dtype dtype, std::byte* out);
 
+/// As read_array_rows, but only `columns` columns from `first_column`, and no byte of the others.
+/// The layout has no width before its rows.
+void read_array_block(const Source& source, const ArrayLayout& layout, std::uint64_t first_row,
+                      std::size_t count, std::uint64_t first_column, std::size_t columns,
+                      Dtype dtype, std::byte* out);
+
 }  // namespace starmeans::io
