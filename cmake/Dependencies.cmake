@@ -18,5 +18,7 @@ find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 find_package(ZLIB REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+include_directories(SYSTEM ${XXHASH_INCLUDE_DIR})
 # For their headers: codelets/blas.cpp loads the libraries when an operation needs them.
 pkg_check_modules(BLAS REQUIRED openblas lapacke)

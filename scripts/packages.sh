@@ -8,7 +8,7 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkg-config libhwloc-dev libopenmpi-dev openmpi-bin libhwy-dev
            libboost-program-options-dev libfmt-dev nlohmann-json3-dev zlib1g-dev
            libgtest-dev libgmock-dev librapidcheck-dev libgmp-dev libfast-float-dev
-           libopenblas-dev liblapacke-dev"
+           libopenblas-dev liblapacke-dev libxxhash-dev"
   [fuzz]="clang libclang-rt-dev"
   [starpu]="g++ make pkg-config libhwloc-dev libopenmpi-dev openmpi-bin libfxt-dev libnuma-dev
             xz-utils"
