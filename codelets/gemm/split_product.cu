@@ -1,0 +1,241 @@
+#include "codelets/cuda.cuh"
+#include "codelets/gemm/split.hpp"
+#include "codelets/hopper.cuh"
+
+/// The product of split tiles on wgmma, in one persistent block per multiprocessor.
+///
+/// A block makes a *patch* of 256 x 128 of C, half in each of two consumer warpgroups, while a
+/// third copies chunks into a ring of stages. Tensor cores truncate as they add, which biases a
+/// long sum. So they sum only one chunk, small terms first, and ordinary additions keep the running
+/// total.
+namespace starmeans::gemm {
+namespace {
+
+using namespace hopper;
+
+constexpr unsigned side = SplitLayout::chunk_vectors;
+constexpr unsigned consumers = 2;
+constexpr unsigned stages = 4;
+constexpr unsigned stage_bytes = (consumers + 1) * SplitLayout::chunk_bytes;
+constexpr unsigned barrier_bytes = 128;
+constexpr unsigned block_bytes = barrier_bytes + stages * stage_bytes;
+static_assert(block_bytes <= shared_memory_bytes);
+
+struct Side {
+  const std::byte* split;
+  SplitLayout layout;
+  unsigned vectors;
+};
+
+/// C is row-major, with no gaps.
+struct ProductJob {
+  Side a;
+  Side b;
+  float alpha;
+  float beta;
+  float* c;
+  unsigned patch_rows;
+  unsigned patch_columns;
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+/// A thread's share of 64 x 128 sums.
+using Sums = float[64];
+
+/// As hopper::multiply, but the product replaces the sums.
+__device__ __forceinline__ void multiply_anew(Sums& sums, std::uint64_t left, std::uint64_t right) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" STARMEANS_NAMES_64
+               "}, %0, %1, 0, 1, 1, 0, 0;"
+               : "+l"(left), "+l"(right), STARMEANS_SUMS_64(0));
+}
+
+struct Patch {
+  unsigned row;
+  unsigned column;
+};
+
+class Block {
+ public:
+  __device__ Block(const ProductJob& job, std::byte* shared)
+      : job_(job), base_(static_cast<unsigned>(__cvta_generic_to_shared(shared))) {}
+
+  __device__ void init_barriers() {
+    for (; step_ < stages; ++step_) {
+      filled().init(1);
+      freed().init(consumers * warpgroup_size / warp_size);
+    }
+    step_ = 0;
+    publish_barriers();
+  }
+
+  __device__ void produce() {
+    for (unsigned index = blockIdx.x; index < patches(); index += gridDim.x) {
+      const Patch patch = patch_at(index);
+      for (unsigned chunk = 0; chunk < job_.a.layout.chunks; ++chunk, ++step_) {
+        freed().wait(parity() ^ 1);
+        filled().expect(stage_bytes);
+        for (unsigned consumer = 0; consumer < consumers; ++consumer) {
+          copy(consumer, job_.a, patch.row + consumer * side, chunk);
+        }
+        copy(consumers, job_.b, patch.column, chunk);
+      }
+    }
+  }
+
+  __device__ void consume(unsigned consumer) {
+    Sums sums = {};
+    for (unsigned index = blockIdx.x; index < patches(); index += gridDim.x) {
+      Sums totals[2] = {};
+      for (unsigned chunk = 0; chunk < job_.a.layout.chunks; ++chunk, ++step_) {
+        filled().wait(parity());
+#pragma unroll
+        for (unsigned half = 0; half < 2; ++half) {
+          multiply_chunk(sums, slot(consumer) + half * 64 * 16, slot(consumers));
+          if (half == 1 && lane_index() == 0) freed().arrive();
+#pragma unroll
+          for (unsigned at = 0; at < 64; ++at) totals[half][at] += sums[at];
+        }
+      }
+      const Patch patch = patch_at(index);
+      store(totals[0], {patch.row + consumer * side, patch.column}, sums);
+      store(totals[1], {patch.row + consumer * side + 64, patch.column}, sums);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ static void multiply_chunk(Sums& sums, unsigned a, unsigned b) {
+    // A descriptor counts in 16 bytes.
+    constexpr unsigned low = SplitLayout::chunk_bytes / 2 / 16;
+    constexpr unsigned next = low / 2;
+    const std::uint64_t left = describe(a, side);
+    const std::uint64_t right = describe(b, side);
+    pin_registers(sums);
+    begin_products();
+    multiply_anew(sums, left + low, right);
+    multiply(sums, left + low + next, right + next);
+    multiply(sums, left, right + low);
+    multiply(sums, left + next, right + low + next);
+    multiply(sums, left, right);
+    multiply(sums, left + next, right + next);
+    commit_products();
+    wait_for_products<0>();
+    pin_registers(sums);
+  }
+
+  /// Unscales 64 x 128 totals into C. All of the old C is read first, so that the loads overlap.
+  __device__ __forceinline__ void store(const Sums& totals, Patch corner, Sums& old) const {
+    const unsigned row =
+        corner.row + threadIdx.x % warpgroup_size / warp_size * 16 + lane_index() / 4;
+    const unsigned column = corner.column + lane_index() % 4 * 2;
+    const unsigned width = job_.b.vectors;
+    float* const first = job_.c + std::size_t{row} * width + column;
+    // Sums 4 i to 4 i + 3 are two neighbours in this row, and the two that lie 8 rows below.
+    const auto across = [](unsigned at) { return at / 4 * 8 + at % 2; };
+    const auto down = [](unsigned at) { return at / 2 % 2 * 8; };
+    const auto inside = [&](unsigned at) {
+      return row + down(at) < job_.a.vectors && column + across(at) < width;
+    };
+    const auto address = [&](unsigned at) { return first + down(at) * width + across(at); };
+    const bool reads = job_.beta != 0;
+#pragma unroll
+    for (unsigned at = 0; at < 64; ++at) old[at] = reads && inside(at) ? *address(at) : 0;
+
+    const int row_exponents[2] = {exponent_of(job_.a, row), exponent_of(job_.a, row + 8)};
+    const auto result = [&](unsigned at) {
+      const int exponent = row_exponents[down(at) / 8] + exponent_of(job_.b, column + across(at));
+      return fmaf(job_.alpha, ldexpf(totals[at], -exponent), job_.beta * old[at]);
+    };
+#pragma unroll
+    for (unsigned at = 0; at < 64; at += 2) {
+      const float2 pair{result(at), result(at + 1)};
+      if (!inside(at)) continue;
+      if (width % 2 == 0) {
+        *reinterpret_cast<float2*>(address(at)) = pair;
+      } else {
+        *address(at) = pair.x;
+        if (inside(at + 1)) *address(at + 1) = pair.y;
+      }
+    }
+  }
+
+  [[nodiscard]] __device__ static int exponent_of(const Side& of, unsigned vector) {
+    const auto* const all =
+        reinterpret_cast<const VectorSummary*>(of.split + of.layout.summaries_at());
+    return scale_exponent({__ldg(&all[vector].largest), 0});
+  }
+
+  __device__ void copy(unsigned to, const Side& from, unsigned vector, unsigned chunk) const {
+    bulk_copy(slot(to), from.split + from.layout.chunk_at(vector, chunk), SplitLayout::chunk_bytes,
+              filled());
+  }
+
+  /// Patches go down bands of 8, so that those made together share their chunks in the L2 cache.
+  [[nodiscard]] __device__ Patch patch_at(unsigned index) const {
+    const unsigned first_row = index / (8 * job_.patch_columns) * 8;
+    const unsigned rows = min(8U, job_.patch_rows - first_row);
+    const unsigned within = index - first_row * job_.patch_columns;
+    return {(first_row + within % rows) * consumers * side, within / rows * side};
+  }
+
+  [[nodiscard]] __device__ unsigned patches() const { return job_.patch_rows * job_.patch_columns; }
+  [[nodiscard]] __device__ unsigned parity() const { return step_ / stages % 2; }
+  [[nodiscard]] __device__ Barrier filled() const { return {base_ + step_ % stages * 16}; }
+  [[nodiscard]] __device__ Barrier freed() const { return {filled().address + 8}; }
+  [[nodiscard]] __device__ unsigned slot(unsigned index) const {
+    return base_ + barrier_bytes + step_ % stages * stage_bytes + index * SplitLayout::chunk_bytes;
+  }
+
+  const ProductJob& job_;
+  unsigned base_;
+  unsigned step_ = 0;
+};
+
+#endif
+
+__global__ void __launch_bounds__((consumers + 1) * warpgroup_size, 1)
+    split_product(const __grid_constant__ ProductJob job) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  extern __shared__ __align__(128) std::byte shared[];
+  Block block(job, shared);
+  if (threadIdx.x == 0) block.init_barriers();
+  __syncthreads();
+
+  // The shuffle tells the compiler that this is the same in the whole warp.
+  const unsigned warpgroup = __shfl_sync(all_lanes, threadIdx.x / warpgroup_size, 0);
+  if (warpgroup == consumers) {
+    shrink_registers<24>();
+    if (threadIdx.x % warpgroup_size == 0) block.produce();
+  } else {
+    grow_registers<240>();
+    block.consume(warpgroup);
+  }
+#else
+  __trap();
+#endif
+}
+
+}  // namespace
+
+bool has_split_product(Gpu gpu) { return STARMEANS_HOPPER && gpu.compute_capability == 90; }
+
+void multiply_split(Gpu gpu, const Product<float>& product, const std::byte* a,
+                    const std::byte* b) {
+  if (!product.c.by_rows()) return multiply_split(gpu, product.transposed(), b, a);
+  const auto [m, n, k] = product.shape();
+  const auto rows = static_cast<unsigned>(m);
+  const auto columns = static_cast<unsigned>(n);
+  const ProductJob job{.a = {a, {m, k}, rows},
+                       .b = {b, {n, k}, columns},
+                       .alpha = product.alpha,
+                       .beta = product.beta,
+                       .c = product.c.data,
+                       .patch_rows = ceil_div(rows, consumers * side),
+                       .patch_columns = ceil_div(columns, side)};
+  check(cudaFuncSetAttribute(split_product, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             block_bytes));
+  const auto blocks = std::min<unsigned>(gpu.multiprocessors, job.patch_rows * job.patch_columns);
+  launch(gpu, {blocks, (consumers + 1) * warpgroup_size, block_bytes}, split_product, job);
+}
+
+}  // namespace starmeans::gemm

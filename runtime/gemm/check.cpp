@@ -1,0 +1,111 @@
+#include "runtime/gemm/check.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "codelets/portable.hpp"
+
+namespace starmeans::gemm {
+namespace {
+
+/// Calls `add(entry, value, column)` for each value of each row, reading in the matrix's order.
+template <class Entry, class T, class Add>
+std::vector<Entry> over_rows(Runtime& runtime, Matrix<const T> matrix, const Add& add) {
+  constexpr std::size_t task_rows = 64;
+  std::vector<Entry> entries(matrix.rows);
+  runtime.parallel_for(ceil_div(matrix.rows, task_rows), [&](std::size_t task) {
+    const Range rows = sized_part(matrix.rows, task_rows, task);
+    const std::size_t width = matrix.by_rows() ? matrix.columns : 8;
+    for (std::size_t left = 0; left < matrix.columns; left += width) {
+      const std::size_t right = std::min(matrix.columns, left + width);
+      for (std::size_t row = rows.first; row < rows.end(); ++row) {
+        Entry entry = entries[row];
+        for (std::size_t column = left; column < right; ++column) {
+          add(entry, matrix(row, column), column);
+        }
+        entries[row] = entry;
+      }
+    }
+  });
+  return entries;
+}
+
+}  // namespace
+
+template <class T>
+Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
+    : runtime_(runtime), shape_(bands.shape), c_(own.c), signs_(own.c.columns) {
+  const Ranks& ranks = runtime.ranks();
+  std::mt19937_64 random(static_cast<std::uint64_t>(ranks.rank()));
+  for (Wide& sign : signs_) sign = random() % 2 == 0 ? 1 : -1;
+
+  std::vector<Entry> own_rows(own.a.rows);
+  if (own.alpha != 0 && shape_.k > 0) {
+    const std::vector<Entry> b = times_signs(own.b);
+    own_rows = over_rows<Entry>(runtime, own.a, [&](Entry& entry, Wide value, std::size_t inner) {
+      entry.value += own.alpha * value * b[inner].value;
+      entry.size += std::abs(own.alpha * value) * b[inner].size;
+    });
+  }
+  expected_ = ranks.join<Entry>(own_rows);
+  if (own.beta != 0) {
+    const std::vector<Entry> old = times_signs(c_);
+    for (std::size_t row = 0; row < shape_.m; ++row) {
+      expected_[row].value += own.beta * old[row].value;
+      expected_[row].size += std::abs(own.beta) * old[row].size;
+    }
+  }
+  // A product that underflows is rounded as if it were the least normal number.
+  underflow_ = Wide{std::numeric_limits<T>::min()} * std::max<Wide>(std::abs(own.alpha), 1) *
+               static_cast<Wide>(shape_.k + 1) * std::sqrt(static_cast<Wide>(shape_.n + 1));
+  // A sum may overflow before a small alpha scales it.
+  const Wide alpha = own.alpha == 0 ? 1 : std::abs(own.alpha);
+  overflow_ = Wide{std::numeric_limits<T>::max()} / 2 * std::min<Wide>(alpha, 1);
+}
+
+template <class T>
+auto Checker<T>::times_signs(Matrix<const T> band) const -> std::vector<Entry> {
+  const std::vector<Entry> parts = runtime_.ranks().join<Entry>(
+      over_rows<Entry>(runtime_, band, [&](Entry& entry, Wide value, std::size_t column) {
+        entry.value += value * signs_[column];
+        entry.size += value * value;
+      }));
+  std::vector<Entry> rows(band.rows);
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    rows[index % band.rows].value += parts[index].value;
+    rows[index % band.rows].size += parts[index].size;
+  }
+  for (Entry& row : rows) row.size = std::sqrt(row.size);
+  return rows;
+}
+
+template <class T>
+Check Checker<T>::compare() const {
+  // Roundings that fall at random grow with the root of their count. The margin is for those that
+  // do not, as in a sum of equal terms.
+  constexpr double unit_roundoff = std::numeric_limits<T>::epsilon() / 2;
+  Check check{.tolerance = 64 * unit_roundoff * (std::sqrt(static_cast<double>(shape_.k)) + 1)};
+  const std::vector<Entry> found = times_signs(c_);
+  for (std::size_t row = 0; row < shape_.m; ++row) {
+    const auto [value, size] = expected_[row];
+    const bool is_finite = std::isfinite(found[row].value);
+    if (!std::isfinite(size) || (!is_finite && size > overflow_)) {
+      ++check.skipped_rows;
+      continue;
+    }
+    const double residual =
+        is_finite ? static_cast<double>(std::abs(found[row].value - value) / (size + underflow_))
+                  : std::numeric_limits<double>::infinity();
+    if (residual <= check.residual) continue;
+    check.residual = residual;
+    check.worst_row = row;
+  }
+  return check;
+}
+
+template class Checker<float>;
+template class Checker<double>;
+
+}  // namespace starmeans::gemm

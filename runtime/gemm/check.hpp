@@ -1,0 +1,42 @@
+#pragma once
+
+#include <type_traits>
+#include <vector>
+
+#include "runtime/gemm/bands.hpp"
+
+namespace starmeans::gemm {
+
+/// Freivalds' check of a product, in a wider type, for the cost of reading each matrix once.
+template <class T>
+class Checker {
+ public:
+  /// Collective, and before the product overwrites C.
+  Checker(Runtime& runtime, const Bands& bands, const Product<T>& own);
+
+  /// Collective, once C is the result.
+  [[nodiscard]] Check compare() const;
+
+ private:
+  /// Its range also holds the square of any T.
+  using Wide = std::conditional_t<std::is_same_v<T, float>, double, long double>;
+
+  /// A row's product with a vector, and a measure of the terms.
+  struct Entry {
+    Wide value = 0;
+    Wide size = 0;
+  };
+
+  /// Collective. For a band of columns: each whole row's product with the signs, and its norm.
+  [[nodiscard]] std::vector<Entry> times_signs(Matrix<const T> band) const;
+
+  Runtime& runtime_;
+  Shape shape_;
+  Matrix<const T> c_;
+  std::vector<Wide> signs_;  ///< For this rank's columns.
+  std::vector<Entry> expected_;
+  Wide underflow_ = 0;  ///< Adds to the size of every row.
+  Wide overflow_ = 0;   ///< The size from which a row may be infinite.
+};
+
+}  // namespace starmeans::gemm

@@ -1,0 +1,117 @@
+#include "runtime/gemm/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "codelets/portable.hpp"
+
+namespace starmeans::gemm {
+namespace {
+
+/// What a core spends on a block, in multiply-adds: packing an element costs about 40, and a
+/// partial sum that is written and added up about 200.
+double block_cost(Shape shape, Shape parts) {
+  const auto m = static_cast<double>(ceil_div(shape.m, parts.m));
+  const auto n = static_cast<double>(ceil_div(shape.n, parts.n));
+  const auto k = static_cast<double>(ceil_div(shape.k, parts.k));
+  return m * n * k + 40 * (m + n) * k + (parts.k > 1 ? 200 * m * n : 0);
+}
+
+/// The cheapest way to cut a product into `blocks`.
+Shape cut_into(Shape shape, std::size_t blocks) {
+  Shape best{blocks, 1, 1};
+  for (std::size_t k = 1; k <= blocks; ++k) {
+    for (std::size_t n = 1; blocks % k == 0 && n * k <= blocks; ++n) {
+      const Shape parts{blocks / k / n, n, k};
+      if (blocks % (n * k) == 0 && block_cost(shape, parts) < block_cost(shape, best)) best = parts;
+    }
+  }
+  return best;
+}
+
+/// At half the speed of a recent core, because a GPU that waits for the cores loses more than it
+/// could gain.
+double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
+  const double multiply_adds_per_second = 100e9 / static_cast<double>(element_bytes);
+  return block_cost(shape, cut_into(shape, cores)) / multiply_adds_per_second;
+}
+
+}  // namespace
+
+std::size_t elements_between_ranks(Grid grid, std::span<const std::size_t> a_rows,
+                                   std::span<const std::size_t> b_columns, std::size_t inner) {
+  const auto rows = static_cast<std::size_t>(grid.rows);
+  const auto columns = static_cast<std::size_t>(grid.columns);
+  const std::size_t m = std::reduce(a_rows.begin(), a_rows.end());
+  std::size_t elements = (columns - 1) * m * inner;
+  for (std::size_t rank = 0; rank < a_rows.size(); ++rank) {
+    const auto own_row = a_rows.subspan(rank / columns * columns, columns);
+    const std::size_t rows_from_others = m - std::reduce(own_row.begin(), own_row.end());
+    elements += ((rows - 1) * inner + rows_from_others) * b_columns[rank];
+  }
+  return elements;
+}
+
+Grid plan_grid(std::span<const std::size_t> a_rows, std::span<const std::size_t> b_columns,
+               std::size_t inner) {
+  const auto ranks = static_cast<int>(a_rows.size());
+  const auto elements = [&](Grid grid) {
+    return elements_between_ranks(grid, a_rows, b_columns, inner);
+  };
+  Grid best{1, ranks};
+  for (int rows = 2; rows <= ranks; ++rows) {
+    const Grid grid{rows, ranks / rows};
+    if (ranks % rows == 0 && elements(grid) < elements(best)) best = grid;
+  }
+  return best;
+}
+
+Shape plan_cores(Shape shape, std::size_t cores) {
+  constexpr double least_flops = 4e6;
+  const auto blocks = static_cast<std::size_t>(
+      std::clamp(shape.flops() / least_flops, 1.0, static_cast<double>(cores)));
+  Shape best = cut_into(shape, blocks);
+  if (blocks == 1) return best;
+  // More blocks even out cores of unequal speed, and are taken while they cost next to nothing.
+  const double affordable = 1.02 * block_cost(shape, best);
+  for (std::size_t each = 2; each <= 8; each *= 2) {
+    const Shape parts = cut_into(shape, blocks * each);
+    if (static_cast<double>(each) * block_cost(shape, parts) <= affordable) best = parts;
+  }
+  return best;
+}
+
+Shape shared_shape(Shape shape, double share, std::size_t parts) {
+  std::size_t& side = shares_rows(shape) ? shape.m : shape.n;
+  side = ceil_div(static_cast<std::size_t>(std::ceil(share * static_cast<double>(side))), parts);
+  return shape;
+}
+
+double plan_cpu_share(const GpuJob& job, std::size_t gpus, std::size_t cores) {
+  if (gpus == 0) return 1;
+  if (cores == 0) return 0;
+  const auto on_cores = [&](double share) {
+    return core_seconds(shared_shape(job.shape, share), job.element_bytes, cores);
+  };
+  const auto on_gpus = [&](double share) {
+    GpuJob part = job;
+    part.shape = shared_shape(job.shape, share, gpus);
+    const std::optional<GpuPlan> plan = plan_gpu(part);
+    return plan ? plan->seconds : std::numeric_limits<double>::infinity();
+  };
+  constexpr double starting_a_gpu = 1e-3;
+  constexpr double least_gain = 0.03;
+  const double cores_alone = on_cores(1);
+  if (cores_alone < starting_a_gpu) return 1;
+  const double gpus_alone = on_gpus(1);
+  if (std::isinf(gpus_alone)) return 0;  // For the caller to refuse.
+  const double share = gpus_alone / (gpus_alone + cores_alone);
+  if (share < least_gain) return 0;
+  const double together = std::max(on_cores(share), on_gpus(1 - share));
+  if (together < (1 - least_gain) * std::min(gpus_alone, cores_alone)) return share;
+  return cores_alone < gpus_alone ? 1 : 0;
+}
+
+}  // namespace starmeans::gemm

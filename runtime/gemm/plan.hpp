@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "runtime/gemm/gemm.hpp"
+
+/// How a product is cut for ranks, GPUs and cores. These are pure functions.
+namespace starmeans::gemm {
+
+/// The elements that cross between ranks. Rank r lies in row r / columns of the grid, and has
+/// `a_rows[r]` rows of A and `b_columns[r]` columns of B.
+std::size_t elements_between_ranks(Grid grid, std::span<const std::size_t> a_rows,
+                                   std::span<const std::size_t> b_columns, std::size_t inner);
+
+/// The grid that moves the fewest.
+Grid plan_grid(std::span<const std::size_t> a_rows, std::span<const std::size_t> b_columns,
+               std::size_t inner);
+
+/// What one GPU is to do.
+struct GpuJob {
+  Shape shape;
+  std::size_t element_bytes = 4;
+  std::size_t budget = 0;
+  bool splits = false;
+  bool reads_c = false;
+  /// If products of this shape follow one another, among how many bands of B they take turns.
+  std::size_t recurring_bands = 0;
+};
+
+inline constexpr std::size_t max_slots = 4096;
+
+/// A *block* of tiles of C stays on the GPU while the inner dimension passes, one *panel* at a
+/// time. The blocks of one band of columns make a *round*. A tile takes a *slot* of its matrix.
+struct GpuPlan {
+  Shape tile;
+  std::size_t block_rows = 1;  ///< In tiles.
+  std::size_t block_columns = 1;
+  std::size_t a_slots = 0;
+  std::size_t b_slots = 0;
+  std::size_t c_slots = 0;
+  bool splits = false;
+  double seconds = 0;  ///< A guess.
+
+  /// What all slots take.
+  [[nodiscard]] std::size_t bytes(std::size_t element_bytes) const;
+};
+
+/// The plan that should be fastest within the budget, if any fits. The shape is not empty.
+std::optional<GpuPlan> plan_gpu(const GpuJob& job);
+
+/// Into how many parts each dimension is cut, for cores to take a block each.
+Shape plan_cores(Shape shape, std::size_t cores);
+
+/// A rank's workers share the rows of C, or its columns if those are more.
+inline bool shares_rows(Shape shape) { return shape.m >= shape.n; }
+
+/// The most that each of `parts` workers gets, if together they take `share` of the work.
+Shape shared_shape(Shape shape, double share, std::size_t parts = 1);
+
+/// The share of the work that the cores take so as to end with the GPUs: 0 if it gains too little,
+/// and 1 if a GPU is not worth starting. `job` is the whole work.
+double plan_cpu_share(const GpuJob& job, std::size_t gpus, std::size_t cores);
+
+}  // namespace starmeans::gemm

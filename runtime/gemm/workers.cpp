@@ -1,0 +1,129 @@
+#include "runtime/gemm/workers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "codelets/gemm/split.hpp"
+#include "runtime/core/error.hpp"
+
+namespace starmeans::gemm {
+namespace {
+
+/// Under these sizes the link is the limit, and a short plain sum is the more accurate.
+bool is_worth_splitting(Shape shape) {
+  return std::min(shape.m, shape.n) >= 512 && shape.k >= 1024;
+}
+
+bool can_split([[maybe_unused]] Runtime& runtime, [[maybe_unused]] int gpu) {
+#if STARMEANS_CUDA
+  return has_split_product(runtime.gpu(gpu)) && context_of(runtime, gpu).pin.holds();
+#else
+  return false;
+#endif
+}
+
+template <class T>
+GpuJob job_for(Runtime& runtime, const Workload& workload, const Parameters& parameters) {
+  GpuJob job{.shape = workload.largest,
+             .element_bytes = sizeof(T),
+             .budget = parameters.gpu_memory > 0 ? parameters.gpu_memory
+                                                 : std::numeric_limits<std::size_t>::max(),
+             .splits = std::is_same_v<T, float> && parameters.precision == Precision::automatic &&
+                       is_worth_splitting(workload.largest),
+             .reads_c = parameters.beta != 0,
+             .recurring_bands = workload.recurring_bands};
+  for (int gpu = 0; gpu < runtime.gpus(); ++gpu) {
+    job.budget = std::min(job.budget, gpu_budget(runtime, gpu));
+    job.splits = job.splits && can_split(runtime, gpu);
+  }
+  return job;
+}
+
+}  // namespace
+
+template <class T>
+Workers<T>::Workers(Runtime& runtime, const Workload& workload, const Parameters& parameters,
+                    Counts& counts)
+    : shares_rows_(shares_rows(workload.largest)) {
+  const auto gpus = static_cast<std::size_t>(runtime.gpus());
+  const auto cores = static_cast<std::size_t>(runtime.cpu_workers());
+  if (gpus > 0 && !workload.largest.empty()) {
+    GpuJob job = job_for<T>(runtime, workload, parameters);
+    cpu_share_ = parameters.cpu_share ? *parameters.cpu_share : plan_cpu_share(job, gpus, cores);
+    job.shape = shared_shape(job.shape, 1 - cpu_share_, gpus);
+    if (!job.shape.empty()) {
+      const std::optional<GpuPlan> plan = plan_gpu(job);
+      if (!plan) {
+        throw InputError(fmt::format(
+            "{} bytes of GPU memory are too few for the tiles; raise --gpu-memory to 8K or more, "
+            "free the GPU, or run without it by STARPU_NCUDA=0",
+            job.budget));
+      }
+      pin(runtime, workload);
+      for (int gpu = 0; gpu < runtime.gpus(); ++gpu)
+        gpus_.emplace_back(runtime, gpu, *plan, counts);
+    }
+  }
+  if (cpu_share_ > 0 && !workload.largest.empty()) serial_blas_.emplace();
+  cores_.emplace(std::max<std::size_t>(cores, 1), shared_shape(workload.largest, cpu_share_),
+                 counts);
+}
+
+/// A copy fails if it lies partly in pinned memory, so ranges that overlap are pinned as one.
+template <class T>
+void Workers<T>::pin(Runtime& runtime, const Workload& workload) {
+  struct Region {
+    const std::byte* begin;
+    const std::byte* end;
+    bool only_written;
+  };
+  std::vector<Region> regions;
+  const auto add = [&](std::span<const std::byte> bytes, bool only_written) {
+    if (!bytes.empty())
+      regions.push_back({bytes.data(), bytes.data() + bytes.size(), only_written});
+  };
+  for (const auto bytes : workload.read) add(bytes, false);
+  for (const auto bytes : workload.written) add(bytes, true);
+  std::ranges::sort(regions, {}, &Region::begin);
+  for (auto next = regions.begin(); next != regions.end();) {
+    Region region = *next++;
+    for (; next != regions.end() && next->begin < region.end; ++next) {
+      region = {region.begin, std::max(region.end, next->end), false};
+    }
+    const std::span bytes(const_cast<std::byte*>(region.begin), region.end - region.begin);
+    Pin pin = region.only_written ? pin_for_writing(runtime, bytes) : Pin();
+    pins_.push_back(pin.holds() ? std::move(pin) : Pin(bytes));
+  }
+}
+
+template <class T>
+void Workers<T>::multiply(const Product<T>& product) {
+  const Shape shape = product.shape();
+  if (shape.empty()) return;
+  const auto part = [&](Range range) {
+    return shares_rows_ ? product.part(range, {0, shape.n}, {0, shape.k})
+                        : product.part({0, shape.m}, range, {0, shape.k});
+  };
+  const std::size_t side = shares_rows_ ? shape.m : shape.n;
+  const auto on_gpus =
+      static_cast<std::size_t>(std::ceil((1 - cpu_share_) * static_cast<double>(side)));
+
+  cores_->begin(part({on_gpus, side - on_gpus}));
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    gpus_[gpu].begin(part(even_part(on_gpus, gpus_.size(), gpu)));
+  }
+  for (bool more = true; more;) {
+    more = false;
+    for (GpuGraph<T>& gpu : gpus_) more = gpu.advance() || more;
+  }
+  for (GpuGraph<T>& gpu : gpus_) gpu.finish();
+  cores_->finish();
+}
+
+template class Workers<float>;
+template class Workers<double>;
+
+}  // namespace starmeans::gemm

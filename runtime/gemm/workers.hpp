@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codelets/blas.hpp"
+#include "runtime/gemm/core_graph.hpp"
+#include "runtime/gemm/gpu_graph.hpp"
+
+namespace starmeans::gemm {
+
+/// The products that a rank will make.
+struct Workload {
+  Shape largest;
+  std::size_t recurring_bands = 0;                    ///< As in GpuJob.
+  std::vector<std::span<const std::byte>> read = {};  ///< The memory that they use.
+  std::vector<std::span<std::byte>> written = {};
+};
+
+/// Shares each product among one rank's GPUs and cores.
+template <class T>
+class Workers {
+ public:
+  /// Not collective. Throws InputError if the GPUs have too little memory.
+  Workers(Runtime& runtime, const Workload& workload, const Parameters& parameters, Counts& counts);
+
+  /// These return when they are done.
+  void multiply(const Product<T>& product);
+  void add(const Sum<T>& sum) { cores_->add(sum); }
+
+ private:
+  void pin(Runtime& runtime, const Workload& workload);
+
+  bool shares_rows_;
+  double cpu_share_ = 1;
+  std::optional<SerialBlas> serial_blas_;
+  std::vector<Pin> pins_;
+  std::optional<CoreGraph<T>> cores_;
+  std::deque<GpuGraph<T>> gpus_;
+};
+
+}  // namespace starmeans::gemm
