@@ -1,0 +1,271 @@
+#include "runtime/io/matrix_market.hpp"
+
+#include <fast_float/fast_float.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/io/table_layout.hpp"
+#include "runtime/io/text.hpp"
+
+namespace starmeans::io {
+namespace {
+
+constexpr std::string_view banner = "%%matrixmarket";
+
+/// Without a byte order mark, and without the end mark of DOS.
+std::string_view content_of_file(std::string_view text) {
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (text.ends_with('\x1a')) text.remove_suffix(1);
+  return text;
+}
+
+/// Takes the first line and its end off `text`.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line(text.begin(), std::ranges::find_if(text, is_line_end));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return line;
+}
+
+bool parse_value(std::string_view word, double& value) {
+  const auto [end, error] = fast_float::from_chars(word.begin(), word.end(), value);
+  return error != std::errc::invalid_argument && end == word.end();
+}
+
+}  // namespace
+
+/// Goes through lines and their words.
+class MatrixMarket::Lines {
+ public:
+  Lines(const Path& path, std::string_view text, std::uint64_t lines_before)
+      : path_(path), rest_(text), number_(lines_before) {}
+
+  /// Passes over blank lines, and over comments unless asked not to.
+  bool next(bool with_comments = false) {
+    while (!rest_.empty()) {
+      words_ = line_ = trimmed(take_line(rest_));
+      ++number_;
+      if (!line_.empty() && (with_comments || line_.front() != '%')) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+
+  std::string_view word() {
+    const std::string_view word(words_.begin(), std::ranges::find_if(words_, is_space));
+    words_ = trimmed(words_.substr(word.size()));
+    return word;
+  }
+
+  std::uint64_t whole(const char* name, std::uint64_t least, std::uint64_t most) {
+    const std::string_view text = word();
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc{} || end != text.end() || number < least || number > most) {
+      fail(fmt::format("the {} is {}, but must be a whole number from {} to {}", name,
+                       text.empty() ? "missing" : shown(text), least, most));
+    }
+    return number;
+  }
+
+  double value() {
+    std::string_view text = word();
+    if (text.empty()) fail("the value is missing");
+    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+    double number = 0;
+    if (parse_value(text, number)) return number;
+    // Fortran writes 1.5D+03.
+    std::string plain = lower_case(text);
+    std::ranges::replace(plain, 'd', 'e');
+    if (!parse_value(plain, number)) fail(shown(text) + " is not a number such as -12.5 or 1.25e3");
+    return number;
+  }
+
+  void end(const char* expected) const {
+    if (!words_.empty() && words_.front() != '%')
+      fail(fmt::format("it should hold only {}", expected));
+  }
+
+  [[noreturn]] void fail(const std::string& problem) const {
+    reject(path_, fmt::format("line {} reads {}: {}", number_, shown(line_), problem));
+  }
+
+ private:
+  const Path& path_;
+  std::string_view rest_;
+  std::string_view line_;
+  std::string_view words_;
+  std::uint64_t number_;
+};
+
+/// Whole lines of an array, for one task.
+struct MatrixMarket::Piece {
+  std::string_view text;
+  std::uint64_t lines = 0;  ///< In it at first, and then before it.
+  std::uint64_t entries = 0;
+};
+
+struct MatrixMarket::Block {
+  gemm::Range rows;
+  gemm::Range columns;
+  gemm::Matrix<double> values;
+  Symmetry symmetry;
+
+  [[nodiscard]] bool has(std::size_t row, std::size_t column) const {
+    return row - rows.first < rows.count && column - columns.first < columns.count;
+  }
+
+  void add(std::size_t row, std::size_t column, double value) const {
+    if (has(row, column)) values(row - rows.first, column - columns.first) += value;
+    if (symmetry == Symmetry::general || row == column || !has(column, row)) return;
+    values(column - rows.first, row - columns.first) += symmetry == Symmetry::skew ? -value : value;
+  }
+};
+
+bool is_matrix_market(std::string_view text) {
+  text = content_of_file(text);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  // Some writers put only one percent sign.
+  const std::string start = lower_case(text.substr(0, banner.size()));
+  return start == banner || start.starts_with(banner.substr(1));
+}
+
+MatrixMarket::MatrixMarket(Path path, std::string_view text, std::size_t piece_bytes)
+    : path_(std::move(path)), piece_bytes_(piece_bytes) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    reject(path_, "is UTF-16 text; save it as UTF-8");
+  }
+  if (!is_matrix_market(text)) {
+    reject(path_, "does not begin with a line like %%MatrixMarket matrix coordinate real general");
+  }
+  Lines lines(path_, content_of_file(text), 0);
+  read_banner(lines);
+  read_sizes(lines);
+  body_ = lines.rest();
+  lines_before_body_ = lines.number();
+}
+
+void MatrixMarket::read_banner(Lines& lines) {
+  lines.next(true);
+  lines.word();
+  const auto choice = [&](std::initializer_list<std::string_view> choices) {
+    std::string word = lower_case(lines.word());
+    if (!is_one_of(word, choices)) {
+      lines.fail(fmt::format("where it has {}, only {} can be read", shown(word),
+                             fmt::join(choices, ", ")));
+    }
+    return word;
+  };
+  choice({"matrix"});
+  has_coordinates_ = choice({"coordinate", "array"}) == "coordinate";
+  is_pattern_ = choice({"real", "double", "integer", "unsigned-integer", "pattern"}) == "pattern";
+  const std::string symmetry = choice({"general", "symmetric", "skew-symmetric", "hermitian"});
+  if (symmetry != "general") {
+    symmetry_ = symmetry == "skew-symmetric" ? Symmetry::skew : Symmetry::symmetric;
+  }
+  if (is_pattern_ && !has_coordinates_) lines.fail("only a coordinate file can be a pattern");
+}
+
+void MatrixMarket::read_sizes(Lines& lines) {
+  if (!lines.next()) reject(path_, "ends before the line with its sizes");
+  constexpr std::uint64_t most = std::numeric_limits<int>::max();
+  rows_ = lines.whole("count of rows", 0, most);
+  columns_ = lines.whole("count of columns", 0, most);
+  if (symmetry_ != Symmetry::general && rows_ != columns_) {
+    lines.fail("a matrix with a symmetry must be square");
+  }
+  if (has_coordinates_) {
+    entries_ = lines.whole("count of entries", 0, std::numeric_limits<std::int64_t>::max());
+  } else if (symmetry_ == Symmetry::general) {
+    entries_ = rows_ * columns_;
+  } else {
+    entries_ = rows_ * (rows_ + 1) / 2 - (symmetry_ == Symmetry::skew ? rows_ : 0);
+  }
+  lines.end(has_coordinates_ ? "the counts of rows, columns and entries"
+                             : "the counts of rows and columns, as the banner says array");
+}
+
+void MatrixMarket::read(Spread spread, gemm::Range rows, gemm::Range columns,
+                        gemm::Matrix<double> zeros) const {
+  const Block block{rows, columns, zeros, symmetry_};
+  if (has_coordinates_) return read_coordinates(block);
+
+  std::vector<Piece> pieces;
+  for (std::string_view rest = body_; !rest.empty();) {
+    const char* const start = rest.data();
+    rest.remove_prefix(std::min(piece_bytes_, rest.size()));
+    take_line(rest);
+    pieces.push_back({{start, rest.data()}});
+  }
+  spread(pieces.size(), [&](std::size_t index) {
+    Piece& piece = pieces[index];
+    Lines lines(path_, piece.text, 0);
+    while (lines.next()) ++piece.entries;
+    piece.lines = lines.number();
+  });
+  std::uint64_t lines = lines_before_body_;
+  std::uint64_t entries = 0;
+  for (Piece& piece : pieces) {
+    lines += std::exchange(piece.lines, lines);
+    entries += std::exchange(piece.entries, entries);
+  }
+  check_count(entries);
+  spread(pieces.size(), [&](std::size_t index) { read_array(pieces[index], block); });
+}
+
+std::size_t MatrixMarket::top_of(std::size_t column) const {
+  if (symmetry_ == Symmetry::general) return 0;
+  return symmetry_ == Symmetry::skew ? column + 1 : column;
+}
+
+void MatrixMarket::read_array(const Piece& piece, const Block& block) const {
+  std::size_t column = 0;
+  std::size_t row = top_of(0) + piece.entries;
+  for (Lines lines(path_, piece.text, piece.lines); lines.next(); ++row) {
+    while (row >= rows_) row = row - rows_ + top_of(++column);
+    if (!block.has(row, column) && (symmetry_ == Symmetry::general || !block.has(column, row)))
+      continue;
+    block.add(row, column, lines.value());
+    lines.end("one value, as the banner says array");
+  }
+}
+
+void MatrixMarket::read_coordinates(const Block& block) const {
+  std::uint64_t entries = 0;
+  bool has_lower = false;
+  bool has_upper = false;
+  for (Lines lines(path_, body_, lines_before_body_); lines.next(); ++entries) {
+    const std::size_t row = lines.whole("row", 1, rows_) - 1;
+    const std::size_t column = lines.whole("column", 1, columns_) - 1;
+    const double value = is_pattern_ ? 1 : lines.value();
+    lines.end(is_pattern_ ? "a row and a column" : "a row, a column and a value");
+    has_lower = has_lower || row > column;
+    has_upper = has_upper || row < column;
+    if (symmetry_ != Symmetry::general && has_lower && has_upper) {
+      lines.fail("entries lie on both sides of the diagonal, so the banner should say general");
+    }
+    if (symmetry_ == Symmetry::skew && row == column && value != 0) {
+      lines.fail("a skew-symmetric matrix has zeros on its diagonal");
+    }
+    block.add(row, column, value);
+  }
+  check_count(entries);
+}
+
+void MatrixMarket::check_count(std::uint64_t found) const {
+  if (found == entries_) return;
+  reject(path_,
+         fmt::format("has {} lines of entries, but its header calls for {}; {}", found, entries_,
+                     found < entries_ ? "it is truncated, or has several on a line"
+                                      : "the sizes or the symmetry there are wrong"));
+}
+
+}  // namespace starmeans::io
