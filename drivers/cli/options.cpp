@@ -108,16 +108,7 @@ Flags input_flags(JobOptions& job) {
   flags.add("columns", "LIST",
             "Columns of a table, by name, number from 1 or range: latitude,longitude or 1-64.",
             [&](const Value& v) { table.columns = v.text; });
-  flags.add("separator", "C", "One character, tab or space (default: detected).",
-            [&](const Value& v) { table.separator = v.separator(); });
-  flags.add(
-      "decimal", "MARK",
-      "point or comma; the other may then separate thousands (default: detected).",
-      [&](const Value& v) { table.decimal_mark = v.one_of({"point", "comma"}) == 0 ? '.' : ','; });
-  flags.add("header", "yes|no", "Whether a line names the columns (default: detected).",
-            [&](const Value& v) { table.header = v.one_of({"yes", "no"}) == 0; });
-  flags.add("skip-lines", "N", "Lines to pass over at the top of each table.",
-            [&](const Value& v) { table.skip_lines = v.whole<std::uint64_t>(0); });
+  add_table_flags(flags, table);
   return flags;
 }
 
@@ -156,6 +147,19 @@ std::optional<Reply> parse_flags(const Arguments& arguments, const Flags& own, J
 }
 
 }  // namespace
+
+void add_table_flags(Flags& flags, io::TableOptions& table) {
+  flags.add("separator", "C", "One character, tab or space (default: detected).",
+            [&](const Value& v) { table.separator = v.separator(); });
+  flags.add(
+      "decimal", "MARK",
+      "point or comma; the other may then separate thousands (default: detected).",
+      [&](const Value& v) { table.decimal_mark = v.one_of({"point", "comma"}) == 0 ? '.' : ','; });
+  flags.add("header", "yes|no", "Whether a line names the columns (default: detected).",
+            [&](const Value& v) { table.header = v.one_of({"yes", "no"}) == 0; });
+  flags.add("skip-lines", "N", "Lines to pass over at the top of each table.",
+            [&](const Value& v) { table.skip_lines = v.whole<std::uint64_t>(0); });
+}
 
 std::optional<Reply> parse_options(const Arguments& arguments, FitOptions& fit) {
   if (auto reply = parse_flags(arguments, fit_flags(fit), fit.job)) return reply;

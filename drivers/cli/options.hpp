@@ -44,6 +44,11 @@ struct PredictOptions {
   io::Path centroids;
 };
 
+class Flags;
+
+/// The flags that say how text tables are written.
+void add_table_flags(Flags& flags, io::TableOptions& table);
+
 /// These fill the options, or return the help if that was asked for.
 std::optional<Reply> parse_options(const Arguments& arguments, FitOptions& fit);
 std::optional<Reply> parse_options(const Arguments& arguments, PredictOptions& predict);

@@ -1,0 +1,224 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string>
+
+#include "drivers/cli/console.hpp"
+#include "drivers/cli/exercise.hpp"
+#include "drivers/cli/gemm_options.hpp"
+#include "runtime/core/error.hpp"
+#include "runtime/io/matrix_input.hpp"
+#include "runtime/io/matrix_output.hpp"
+
+namespace starmeans::cli {
+namespace {
+
+using gemm::Range;
+
+std::string amount(double bytes) {
+  std::size_t power = 0;
+  for (; bytes >= 999.5 && power < 6; ++power) bytes /= 1000;
+  return fmt::format("{:.3g} {}", bytes,
+                     std::array{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"}[power]);
+}
+
+std::string describe(char name, const MatrixOptions& options, const io::MatrixInput& matrix) {
+  return fmt::format("{} ({}{}) is {} x {}", name, options.path.string(),
+                     options.transposed ? ", transposed" : "", matrix.rows(), matrix.columns());
+}
+
+template <class T>
+io::Block<T> by_rows(Runtime& runtime, io::Block<T> block) {
+  if (block.view.by_rows()) return block;
+  constexpr std::size_t strip = 16;
+  io::Block<T> copy(block.view.rows, block.view.columns);
+  runtime.parallel_for(ceil_div(copy.view.rows, strip), [&](std::size_t task) {
+    const Range rows = gemm::sized_part(copy.view.rows, strip, task);
+    for (std::size_t column = 0; column < copy.view.columns; ++column) {
+      for (std::size_t row = rows.first; row < rows.end(); ++row) {
+        copy.view(row, column) = block.view(row, column);
+      }
+    }
+  });
+  return copy;
+}
+
+class GemmJob {
+ public:
+  GemmJob(Runtime& runtime, const GemmOptions& options)
+      : runtime_(runtime),
+        options_(options),
+        console_(runtime.ranks(), options.quiet),
+        output_(runtime, options.output),
+        a_(open(options.a)),
+        b_(open(options.b)),
+        shape_{a_.rows(), b_.columns(), a_.columns()},
+        owns_rows_(runtime.ranks().size() > 1 && shape_.m >= shape_.n) {
+    if (b_.rows() != shape_.k) {
+      throw InputError(fmt::format("{} and {}, but A must have as many columns as B has rows{}",
+                                   describe('A', options.a, a_), describe('B', options.b, b_),
+                                   transposing_hint()));
+    }
+    if (options.c.path.empty()) return;
+    c_.emplace(open(options.c));
+    if (c_->rows() != shape_.m || c_->columns() != shape_.n) {
+      throw InputError(fmt::format("{}, but the product is {} x {}", describe('C', options.c, *c_),
+                                   shape_.m, shape_.n));
+    }
+  }
+
+  void run() {
+    const bool is_single =
+        a_.is_single_precision() && b_.is_single_precision() && (!c_ || c_->is_single_precision());
+    is_single ? run_as<float>("float32") : run_as<double>("float64");
+  }
+
+ private:
+  io::MatrixInput open(MatrixOptions matrix) {
+    output_.protect({&matrix.path, 1});
+    matrix.input.scratch_folder = output_.path().parent_path();
+    io::MatrixInput input(runtime_, matrix.path, matrix.input, matrix.transposed);
+    output_.protect(input.files());
+    return input;
+  }
+
+  [[nodiscard]] std::string transposing_hint() const {
+    const auto hint = [](const MatrixOptions& matrix, char name) {
+      return fmt::format("; they would fit with{} --transpose-{}", matrix.transposed ? "out" : "",
+                         name);
+    };
+    if (a_.columns() == b_.columns()) return hint(options_.b, 'b');
+    return a_.rows() == b_.rows() ? hint(options_.a, 'a') : "";
+  }
+
+  void check_memory(std::size_t element_bytes) const {
+    const Ranks& ranks = runtime_.ranks();
+    const auto [m, n, k] = std::array{double(shape_.m), double(shape_.n), double(shape_.k)};
+    const double needed =
+        (m * k + k * n + m * n) * double(element_bytes) * ranks.host_size() / ranks.size();
+    ranks.together([&] {
+      const auto available = static_cast<double>(available_host_memory());
+      if (needed <= available) return;
+      throw InputError(fmt::format(
+          "as dense matrices, {} x {} times {} x {} and the result need {} on this host, which has "
+          "{} free; use more hosts, or multiply a part at a time",
+          shape_.m, shape_.k, shape_.k, shape_.n, amount(needed), amount(available)));
+    });
+  }
+
+  [[nodiscard]] Range own(std::size_t count) const {
+    const io::RowRange share = io::share_of(count, runtime_.ranks());
+    return {share.first, share.count};
+  }
+
+  template <class T>
+  void run_as(const char* type) {
+    const auto [m, n, k] = shape_;
+    check_memory(sizeof(T));
+    console_.result(fmt::format("{} x {} times {} x {} in {}", m, k, k, n, type));
+    const io::Block<T> a = a_.read<T>(own(m), {0, k});
+    const io::Block<T> b = b_.read<T>({0, k}, own(n));
+    const Range rows = owns_rows_ ? own(m) : Range{0, m};
+    const Range columns = owns_rows_ ? Range{0, n} : own(n);
+    const io::Block<T> c = options_.parameters.beta == 0
+                               ? io::Block<T>(rows.count, columns.count)
+                               : by_rows(runtime_, c_->read<T>(rows, columns));
+
+    const Stopwatch stopwatch;
+    gemm::Result result = owns_rows_
+                              ? multiply(runtime_, b.view.transposed(), a.view.transposed(),
+                                         c.view.transposed(), options_.parameters)
+                              : multiply(runtime_, a.view, b.view, c.view, options_.parameters);
+    result.counts.plain_bytes_between_ranks =
+        static_cast<std::size_t>(runtime_.ranks().size() - 1) * m * k * sizeof(T);
+    report(result, stopwatch.seconds());
+    if (result.check) judge(*result.check);
+    output_.write<T>(c.view, rows, columns);
+    console_.result(fmt::format("result in {} after {:.2f} s", options_.output.string(),
+                                since_start_.seconds()));
+  }
+
+  void report(const gemm::Result& result, double seconds) {
+    const gemm::Counts& counts = result.counts;
+    const auto bytes = [](std::uint64_t count) { return amount(static_cast<double>(count)); };
+    console_.result(fmt::format(
+        "multiplied in {:.3f} s, {:.0f} GFLOP/s: {} products on cores, {} on GPUs{}", seconds,
+        shape_.flops() / seconds / 1e9, counts.cpu_products, counts.gpu_products,
+        counts.split_products > 0 ? fmt::format(" ({} split)", counts.split_products) : ""));
+    if (counts.gpu_products > 0) {
+      console_.result(fmt::format("to GPUs: {} (plain scheme: {}); back: {}",
+                                  bytes(counts.bytes_to_gpus), bytes(counts.plain_bytes_to_gpus),
+                                  bytes(counts.bytes_from_gpus)));
+    }
+    if (runtime_.ranks().size() > 1) {
+      console_.result(fmt::format("between {} x {} ranks: {} (plain scheme: {})", result.grid.rows,
+                                  result.grid.columns, bytes(counts.bytes_between_ranks),
+                                  bytes(counts.plain_bytes_between_ranks)));
+    }
+  }
+
+  void judge(const gemm::Check& check) {
+    const char* const line = owns_rows_ ? "column" : "row";
+    const std::size_t lines = owns_rows_ ? shape_.n : shape_.m;
+    if (!check.passed()) {
+      throw Error(
+          fmt::format("the check failed, and nothing was written: {} {} has a residual of "
+                      "{:.2g}, and {:.2g} is allowed",
+                      line, check.worst_row, check.residual, check.tolerance));
+    }
+    if (check.skipped_rows > 0) {
+      console_.warn(
+          fmt::format("{} of {} {}s cannot be checked, because of NaN, infinity or overflow",
+                      check.skipped_rows, lines, line));
+    }
+    if (check.skipped_rows == lines) return;
+    console_.result(fmt::format("check passed: residual {:.2g}, and {:.2g} is allowed",
+                                check.residual, check.tolerance));
+  }
+
+  Runtime& runtime_;
+  const GemmOptions& options_;
+  Stopwatch since_start_;
+  Console console_;
+  io::MatrixOutput output_;
+  io::MatrixInput a_;
+  io::MatrixInput b_;
+  std::optional<io::MatrixInput> c_;
+  gemm::Shape shape_;
+  /// Ranks make the transposed product, in which B is what passes between them, and each gets rows
+  /// of C, which lie together in the file.
+  bool owns_rows_;
+};
+
+Command parse(const Arguments& arguments) {
+  GemmOptions options;
+  if (auto reply = parse_options(arguments, options)) return *reply;
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);  // Tasks use the cores, so it need start no threads.
+  return [options](Runtime& runtime) { GemmJob(runtime, options).run(); };
+}
+
+template <class T>
+void multiply_ones(Runtime& runtime, std::size_t side, gemm::Precision precision) {
+  const Range band = gemm::even_part(side, static_cast<std::size_t>(runtime.ranks().size()),
+                                     static_cast<std::size_t>(runtime.ranks().rank()));
+  io::Block<T> ones(band.count, side);
+  std::ranges::fill(ones.memory, T{1});
+  const io::Block<T> c(side, band.count);
+  multiply(runtime, ones.view, ones.view.transposed(), c.view, {.precision = precision});
+}
+
+void exercise_products(Runtime& runtime) {
+  for (std::size_t side = 256; side <= (runtime.gpus() > 0 ? 4096 : 1024); side *= 2) {
+    multiply_ones<float>(runtime, side, gemm::Precision::automatic);
+    multiply_ones<double>(runtime, side, gemm::Precision::plain);
+    if (runtime.gpus() > 0) multiply_ones<float>(runtime, side, gemm::Precision::plain);
+  }
+}
+
+const Subcommand subcommand("gemm", "Multiply two matrices of any size", parse);
+const Exercise exercise("gemm", exercise_products);
+
+}  // namespace
+}  // namespace starmeans::cli
