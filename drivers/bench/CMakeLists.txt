@@ -5,3 +5,5 @@ target_link_options(starmeans_bench PRIVATE LINKER:--no-undefined LINKER:--exclu
 if(STARMEANS_CUDA)
   target_link_libraries(starmeans_bench PRIVATE CUDA::cudart)
 endif()
+
+add_subdirectory(gemm)

@@ -1,0 +1,6 @@
+add_executable(gemm_bench main.cpp)
+target_link_libraries(gemm_bench PRIVATE starmeans Boost::program_options fmt::fmt)
+target_include_directories(gemm_bench SYSTEM PRIVATE ${BLAS_INCLUDE_DIRS})
+if(STARMEANS_CUDA)
+  target_sources(gemm_bench PRIVATE gpu_peers.cpp)
+endif()
