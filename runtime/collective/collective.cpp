@@ -10,6 +10,7 @@
 #include "runtime/collective/run_queue.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/loan.hpp"
+#include "runtime/core/machine.hpp"
 #include "runtime/core/socket.hpp"
 
 namespace starmeans::collective {
@@ -65,22 +66,21 @@ struct Collective::State {
     Topology topology{agree(ranks, description, settings)};
     std::vector<Shared> shared(description.buffers());
     std::vector<char> is_private(shared.size());
-    ranks.together([&] {
-      check_place(place);
-      uses = description.uses(ranks.rank());
-      if (!buffers.empty()) planned = addresses_of(buffers);
-      for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
-        if (bytes_of(buffer) == 0) continue;
-        if (!planned.empty())
-          shared[buffer] = find_shared(planned[buffer], bytes_of(buffer), place);
-        is_private[buffer] = shared[buffer].allocation ? 0 : 1;
-      }
-    });
+    check_place(place);
+    uses = description.uses(ranks.rank());
+    if (!buffers.empty()) planned = addresses_of(buffers);
+    for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
+      if (bytes_of(buffer) == 0) continue;
+      if (!planned.empty()) shared[buffer] = find_shared(planned[buffer], bytes_of(buffer), place);
+      is_private[buffer] = shared[buffer].allocation ? 0 : 1;
+    }
     topology.mapped.assign(shared.size(), true);
     const std::vector<char> votes = ranks.join(std::span<const char>(is_private));
     for (std::size_t vote = 0; vote < votes.size(); ++vote) {
       if (votes[vote] != 0) topology.mapped[vote % shared.size()] = false;
     }
+    if (place.is_gpu())
+      topology.gpus_apart = !ranks.any([&] { return machine().gpu(place.gpu).sharers > 1; });
     connect(topology, settings, shared);
   }
 
@@ -101,7 +101,7 @@ struct Collective::State {
       try {
         executor.emplace(runtime.ranks(), description, *layout, topology.sites, shared);
         return;
-      } catch (const Error&) {
+      } catch (const MemoryRefused&) {
         const Transport tried = std::ranges::max(layout->settings.transports);
         if (!settings.transports.empty() || tried == Transport::messages) throw;
         topology.best = tried == Transport::ipc ? Transport::shared : Transport::messages;
@@ -170,8 +170,10 @@ struct Collective::State {
 };
 
 Collective::Collective(Runtime& runtime, const Description& description,
-                       const std::vector<Buffer>& buffers, const Settings& settings)
-    : state_(std::make_unique<State>(runtime, description, buffers, settings)) {}
+                       const std::vector<Buffer>& buffers, const Settings& settings) {
+  runtime.ranks().together(
+      [&] { state_ = std::make_unique<State>(runtime, description, buffers, settings); });
+}
 
 Collective::Collective(Collective&&) noexcept = default;
 Collective& Collective::operator=(Collective&&) noexcept = default;

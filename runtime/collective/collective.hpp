@@ -45,7 +45,7 @@ struct DataBuffer {
 /// often, and the runs of one Collective take place in order. It must not outlive the Runtime.
 class Collective {
  public:
-  /// Collective, and so not for use within Ranks::together. All ranks throw InputError if they
+  /// Collective. All ranks throw InputError if they
   /// disagree, or if the description, the settings or the buffers are wrong on any of them.
   ///
   /// With `buffers`, every run uses those. Without, each run names its own, and what crosses shared
@@ -54,7 +54,7 @@ class Collective {
              const std::vector<Buffer>& buffers = {}, const Settings& settings = {});
   Collective(Collective&&) noexcept;
   Collective& operator=(Collective&&) noexcept;
-  /// Waits for this rank's runs.
+  /// Waits for this rank's runs. A further run of its host's other ranks fails.
   ~Collective();
 
   /// Begins a run, which goes on in the background. Until `wait` returns, the caller must not write

@@ -22,11 +22,6 @@ namespace {
 
 using Bytes = std::span<std::byte>;
 
-bool has_blocks(Standard standard) {
-  return standard != Standard::broadcast && standard != Standard::reduce &&
-         standard != Standard::all_reduce;
-}
-
 int call_mpi(Standard standard, const Trial& trial, const void* from, void* to, int count) {
   const std::array types = {MPI_INT8_T,  MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T,
                             MPI_INT64_T, MPI_UINT64_T, MPI_FLOAT,   MPI_DOUBLE};

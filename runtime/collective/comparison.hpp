@@ -28,6 +28,12 @@ inline constexpr std::array<std::string_view, 8> standard_names = {
     "broadcast",  "reduce",         "gather",     "scatter",
     "all-gather", "reduce-scatter", "all-to-all", "all-reduce"};
 
+/// Whether its largest buffer is a block for each rank.
+constexpr bool has_blocks(Standard standard) {
+  return standard != Standard::broadcast && standard != Standard::reduce &&
+         standard != Standard::all_reduce;
+}
+
 struct Trial {
   std::size_t bytes = 0;  ///< Of the largest buffer of any rank.
   Scalar scalar = Scalar::float32;

@@ -30,7 +30,9 @@ Executor::Executor(const Ranks& ranks, const Description& description, const Lay
       begun_(program_.actions.size()),
       messages_(program_.messages > 0 ? program_.actions.size() : 0) {
   const Place place = layout.settings.place;
-  if (place.is_gpu()) ranks.together([&] { stream_.emplace(place.gpu); });
+  if (!place.is_gpu()) return;
+  stream_.emplace(place.gpu);
+  launched_.reserve(program_.actions.size());
 }
 
 Executor::~Executor() {
@@ -39,7 +41,12 @@ Executor::~Executor() {
   if (!program_.actions.empty() || !program_.before_return.empty()) {
     signals_.fail_from(run_ + 1, ranks_.rank());
   }
+  const bool shared_gpu_memory = workspace_.close_gpu_imports();
   signals_.leave();
+  // CUDA wants memory unmapped by the others before it is freed. They are seldom far behind.
+  if (!shared_gpu_memory || std::uncaught_exceptions() > 0) return;
+  const Stopwatch waited;
+  poll_until([&] { return signals_.have_all_left() || waited.seconds() > 1; });
 }
 
 void Executor::run(std::span<void* const> buffers, Patience patience) {

@@ -81,10 +81,11 @@ void Hops::combine(int rank, std::span<const Location> sources, std::span<const 
 }
 
 /// Where all operands are mapped, any of their ranks can do the work. So a root's chunks are shared
-/// out, and each is still read once. On a GPU, more contexts would only take turns.
+/// out, and each is still read once.
 int Hops::least_busy(int rank, std::span<const Location> sources,
                      std::span<const Location> targets) {
-  if (on_gpu_ || transport() == Transport::messages || move_.level + 1 < layout_.levels.size() ||
+  if (!layout_.in_parallel || transport() == Transport::messages ||
+      move_.level + 1 < layout_.levels.size() ||
       !std::ranges::all_of(sources, [&](Location source) { return is_readable(source); }) ||
       !std::ranges::all_of(targets, [&](Location target) { return is_writable(target); })) {
     return rank;

@@ -125,15 +125,17 @@ std::size_t choose_chunk_bytes(const Layout& layout, const Sizes& sizes) {
     return std::ranges::count(layout.settings.transports, transport) > 0;
   };
   const bool direct = std::ranges::count(layout.mapped, false) == 0;
+  const std::size_t share = sizes.step_bytes / layout.seated.size();
   std::size_t bytes = 0;
   if (uses(Transport::messages)) {
     bytes = std::clamp(sizes.longest / 16, 512 * kib, 4 * mib);
   } else if (layout.settings.place.is_gpu()) {
     // Each chunk costs a launch, and a context switch if the ranks share the GPU.
-    bytes = uses(Transport::shared) ? 8 * mib : direct ? sizes.longest : 32 * mib;
+    bytes = layout.in_parallel ? std::max(share, mib) : sizes.longest;
+    if (!direct) bytes = std::min(bytes, 32 * mib);
+    if (uses(Transport::shared)) bytes = std::min(bytes, 8 * mib);
   } else {
-    bytes =
-        std::clamp(sizes.step_bytes / layout.seated.size(), 8 * kib, (direct ? 512 : 256) * kib);
+    bytes = std::clamp(share, 8 * kib, (direct ? 512 : 256) * kib);
   }
   return std::max(bytes, sizes.longest / 1024);
 }
@@ -176,6 +178,7 @@ Layout::Layout(const Description& description, const Topology& topology, Setting
   const Sizes sizes(description);
   step_bytes = sizes.step_bytes;
   const bool on_gpu = settings.place.is_gpu();
+  in_parallel = !on_gpu || topology.gpus_apart;
   if (sizes.longest <= short_bytes && !on_gpu) mapped.clear();
   mapped.resize(description.buffers());
 

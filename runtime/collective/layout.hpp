@@ -25,6 +25,7 @@ struct Topology {
   Transport best = Transport::ipc;
   /// For each buffer, whether it comes from `allocate` on all ranks. Empty if none does.
   std::vector<bool> mapped = {};
+  bool gpus_apart = false;  ///< No two ranks share a GPU.
 };
 
 /// Splits each group of the level above. Its transport joins the parts of one such group.
@@ -47,6 +48,8 @@ struct Layout {
   std::vector<bool> mapped;    ///< Whether a rank may touch that buffer of another.
   std::size_t chunk = 1;       ///< Elements that flow through the steps together.
   std::size_t step_bytes = 0;  ///< Of the primitives of the largest step.
+  /// Whether the ranks can work at the same time. Those that share a GPU take turns.
+  bool in_parallel = true;
 
   /// Whether the ranks of a host reach into one another's memory.
   [[nodiscard]] bool shares_memory() const;

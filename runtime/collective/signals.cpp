@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <limits>
@@ -107,6 +108,11 @@ int Signals::culprit(std::uint64_t run) const {
 }
 
 void Signals::leave() const { raise_for_good(members_[own_]); }
+
+bool Signals::have_all_left() const {
+  return std::ranges::all_of(
+      members_, [&](const Member& member) { return is_raised({member.rank, 0}, never); });
+}
 
 void Signals::raise_for_good(const Member& member) const {
   for (std::size_t index = member.flags; index-- > 0;) flags_[member.rank][index] = never;

@@ -49,6 +49,7 @@ class Signals {
 
   /// Raises all of this rank's flags for good.
   void leave() const;
+  [[nodiscard]] bool have_all_left() const;
 
  private:
   struct Header;

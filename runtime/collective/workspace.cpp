@@ -3,11 +3,33 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
 
 #include "runtime/collective/allocate.hpp"
-#include "runtime/core/error.hpp"
 
 namespace starmeans::collective {
+namespace {
+
+/// Collective. Unlike Ranks::together, it lets the caller tell this failure from any other.
+void attempt(const Ranks& ranks, const std::function<void()>& work) {
+  std::string refusal;
+  try {
+    work();
+  } catch (const Error& error) {
+    refusal = error.what();
+    refusal += '\0';
+  }
+  const std::vector<char> refusals = ranks.join(std::span<const char>(refusal));
+  if (!refusals.empty()) throw MemoryRefused(refusals.data());
+}
+
+std::byte* keep(std::vector<std::shared_ptr<void>>& kept, std::shared_ptr<void> memory) {
+  return static_cast<std::byte*>(kept.emplace_back(std::move(memory)).get());
+}
+
+}  // namespace
 
 Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const Site> sites,
                      const Program& program, std::size_t element, std::span<const Shared> buffers)
@@ -15,11 +37,10 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
       element_(element),
       host_arenas_(program.host_arenas),
       gpu_arenas_(program.gpu_arenas),
-      copies_(!layout.settings.place.is_gpu() && host_arenas_.back() * element <= (1 << 20) ? 2
-                                                                                            : 1),
       views_(ranks.size()),
       signals_(ranks.size(), rank_) {
   const Place place = layout.settings.place;
+  if (!place.is_gpu() && host_arenas_.back() * element <= (1 << 20)) copies_ = 2;
   const auto is_neighbour = [&](int rank) {
     return rank == rank_ || (layout.shares_memory() && sites[rank].host == sites[rank_].host);
   };
@@ -32,15 +53,15 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
   const std::size_t own_bytes = host_bytes + Signals::bytes_for(program.actions.size() + 1);
   View& own = views_[rank_];
   std::vector<MemoryName> names;
-  ranks.together([&] {
-    own.host_scratch = keep(neighbours > 1 ? allocate_shared(own_bytes, 1, Place::cores())
-                                           : allocate_pages(own_bytes));
-    own.gpu_scratch = keep(allocate_shared(gpu_bytes, 1, place));
+  attempt(ranks, [&] {
+    own.host_scratch = keep(memory_, neighbours > 1 ? allocate_shared(own_bytes, 1, Place::cores())
+                                                    : allocate_pages(own_bytes));
+    own.gpu_scratch = keep(memory_, allocate_shared(gpu_bytes, 1, place));
     names = {find_shared(own.host_scratch, own_bytes, Place::cores()).name,
              find_shared(own.gpu_scratch, gpu_bytes, place).name};
     for (const Shared& buffer : buffers) {
       names.push_back(buffer.name);
-      keep(buffer.allocation);
+      keep(memory_, buffer.allocation);
     }
   });
 
@@ -48,15 +69,16 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
   const std::vector<std::size_t> actions = ranks.gather(program.actions.size());
   const bool by_ipc = std::ranges::count(layout.settings.transports, Transport::ipc) > 0;
   const auto map = [&](View& view, std::span<const MemoryName> given) {
-    view.host_scratch = keep(map_shared(given[0], place));
+    view.host_scratch = keep(memory_, map_shared(given[0], place));
     if (place.is_gpu() && !by_ipc) return;
-    if (gpu_bytes > 0) view.gpu_scratch = keep(map_shared(given[1], place));
+    if (gpu_bytes > 0) view.gpu_scratch = keep(gpu_imports_, map_shared(given[1], place));
     for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
       if (!layout.mapped[buffer] || given[2 + buffer].bytes == 0) continue;
-      view.buffers[buffer] = keep(map_shared(given[2 + buffer], place));
+      view.buffers[buffer] =
+          keep(place.is_gpu() ? gpu_imports_ : memory_, map_shared(given[2 + buffer], place));
     }
   };
-  ranks.together([&] {
+  attempt(ranks, [&] {
     for (int rank = 0; rank < ranks.size(); ++rank) {
       if (!is_neighbour(rank)) continue;
       View& view = views_[rank];
@@ -73,8 +95,6 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
   });
 }
 
-std::byte* Workspace::keep(std::shared_ptr<void> memory) {
-  return static_cast<std::byte*>(memory_.emplace_back(std::move(memory)).get());
-}
+bool Workspace::close_gpu_imports() { return !std::exchange(gpu_imports_, {}).empty(); }
 
 }  // namespace starmeans::collective

@@ -8,21 +8,30 @@
 #include "runtime/collective/mapping.hpp"
 #include "runtime/collective/program.hpp"
 #include "runtime/collective/signals.hpp"
+#include "runtime/core/error.hpp"
 #include "runtime/core/gpu_memory.hpp"
 #include "runtime/core/ranks.hpp"
 
 namespace starmeans::collective {
 
+/// All ranks throw this alike if one cannot get or map the memory that a layout needs.
+class MemoryRefused : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The memory that a rank's program touches: its own flags and scratch space and, if the layout
 /// shares memory, those of the other ranks of its host and their mapped buffers.
 class Workspace {
  public:
-  /// Collective. `buffers` has an entry for each. All ranks throw Error if any cannot get or map
-  /// the memory.
+  /// Collective. `buffers` has an entry for each.
   Workspace(const Ranks& ranks, const Layout& layout, std::span<const Site> sites,
             const Program& program, std::size_t element, std::span<const Shared> buffers);
 
   [[nodiscard]] Signals& signals() { return signals_; }
+
+  /// Unmaps the others' GPU memory, and tells whether there was any.
+  bool close_gpu_imports();
 
   /// Small scratch space exists twice, so that a rank need not wait for its readers to end a run.
   [[nodiscard]] std::uint64_t scratch_copies() const { return copies_; }
@@ -51,15 +60,14 @@ class Workspace {
     std::byte* gpu_scratch = nullptr;
   };
 
-  std::byte* keep(std::shared_ptr<void> memory);
-
   int rank_;
   std::size_t element_;
   Program::Arenas host_arenas_;
   Program::Arenas gpu_arenas_;
-  std::uint64_t copies_;
+  std::uint64_t copies_ = 1;
   std::vector<View> views_;
   std::vector<std::shared_ptr<void>> memory_;
+  std::vector<std::shared_ptr<void>> gpu_imports_;
   std::vector<Pin> pins_;
   Signals signals_;
 };

@@ -9,3 +9,9 @@ add_library_test(collective PROGRAM collective_tests SUITES * ENVIRONMENT STARPU
 foreach(ranks 2 3 5 8)
   add_library_test(collective_${ranks}_ranks PROGRAM collective_tests RANKS ${ranks} SUITES Real*)
 endforeach()
+
+add_test(NAME collective_2_hosts
+         COMMAND ${PROJECT_SOURCE_DIR}/tests/network/hosts.py --hosts 2 --ranks-per-host 2 --
+                 $<TARGET_FILE:collective_tests> --gtest_filter=Link.*)
+set_tests_properties(collective_2_hosts PROPERTIES LABELS mpi RUN_SERIAL ON TIMEOUT 900
+                                                   SKIP_RETURN_CODE 77)

@@ -8,6 +8,7 @@
 
 #include "runtime/collective/comparison.hpp"
 #include "runtime/collective/layout.hpp"
+#include "tests/support/runtime.hpp"
 
 /// Descriptions to test, and the plain meaning of any description.
 namespace starmeans::test {
@@ -17,11 +18,21 @@ using Words = std::vector<std::uint64_t>;
 /// By rank, and then by buffer.
 using Contents = std::vector<std::vector<Words>>;
 
+inline int rank() { return runtime().ranks().rank(); }
+inline int ranks() { return runtime().ranks().size(); }
+
 /// From 0 to `count` - 1.
 inline int draw(Random& random, std::size_t count) { return static_cast<int>(random() % count); }
 
 /// A few steps of primitives with any sets, sizes, offsets and operators, some in place.
 collective::Description random_description(Random& random, int ranks, std::size_t longest);
+
+/// What each standard collective must carry between two equal hosts of `per_host` ranks, if the
+/// largest buffer has `bytes`.
+inline std::size_t least_between_two_hosts(int standard, std::size_t bytes, int per_host) {
+  const std::array halves = {2, 2, 1, 1, 2, 2, 2 * per_host, 4};
+  return halves[standard] * bytes / 2;
+}
 
 /// Any that suit one host.
 collective::Settings random_settings(Random& random, int ranks, bool on_gpu);

@@ -45,6 +45,7 @@ TEST(Plan, AnyDescriptionOnAnyMachine) {
     Settings settings = random_settings(random, ranks, draw(random, 2) == 0);
     Topology topology = cluster(ranks, ranks);
     topology.mapped = {draw(random, 4) > 0, draw(random, 4) > 0, draw(random, 4) > 0};
+    topology.gpus_apart = draw(random, 2) == 0;
     if (seed % 2 == 0) {
       // Uneven hosts whose ranks interleave.
       for (Site& site : topology.sites) site = {draw(random, 4), draw(random, 2)};
@@ -70,8 +71,8 @@ TEST(Plan, TheEightOnUnevenHosts) {
 
 void expect_right_plans(int ranks, std::initializer_list<int> indices) {
   for (const int index : indices) {
-    const bool has_blocks = index > 1 && index < 7;
-    const Description description = standard(index, ranks, has_blocks ? 1 : 600, ranks - 2);
+    const Description description =
+        standard(index, ranks, has_blocks(Standard(index)) ? 1 : 600, ranks - 2);
     for (const Settings& settings :
          {Settings{},
           Settings{.hierarchy = {16, 16, 4, 4}, .stripe = 4, .ring = 16, .pipeline = 3}}) {
@@ -87,17 +88,15 @@ TEST(Plan, ThousandsOfRanks) {
   expect_right_plans(257, {4, 5, 6});
 }
 
-// Each moves 4,096² blocks.
+// Each moves 4,096² blocks, so this runs only on request.
 TEST(LargePlan, EveryPairOf4096Ranks) { expect_right_plans(4096, {4, 5, 6}); }
 
 TEST(Plan, OuterLevelCarriesTheLeastThatItCan) {
-  // In halves of the largest buffer, between two hosts of four ranks.
-  constexpr std::array least = {2, 2, 1, 1, 2, 2, 8, 4};
   for (int index = 0; index < 8; ++index) {
-    const Description description = standard(index, 8, index > 1 && index < 7 ? mib / 8 : mib);
+    const Description description = standard(index, 8, has_blocks(Standard(index)) ? mib / 8 : mib);
     for (const Settings& settings : {Settings{}, Settings{.stripe = 3, .ring = 2, .pipeline = 7}}) {
       const Layout layout(description, cluster(8, 4, 2), settings);
-      EXPECT_EQ(bytes_per_level(description, layout)[0], least[index] * 4 * mib)
+      EXPECT_EQ(bytes_per_level(description, layout)[0], least_between_two_hosts(index, 8 * mib, 4))
           << standard_names[index];
     }
   }

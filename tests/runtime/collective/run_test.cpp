@@ -8,7 +8,6 @@
 #include "codelets/collective/words.hpp"
 #include "runtime/collective/device.hpp"
 #include "runtime/collective/standard.hpp"
-#include "runtime/core/error.hpp"
 #include "runtime/core/traffic.hpp"
 #include "tests/runtime/collective/cases.hpp"
 #include "tests/support/runtime.hpp"
@@ -17,9 +16,6 @@ namespace starmeans::test {
 namespace {
 
 using namespace collective;
-
-int rank() { return runtime().ranks().rank(); }
-int ranks() { return runtime().ranks().size(); }
 
 /// A buffer of any kind.
 template <class T>
@@ -215,82 +211,6 @@ TEST_P(Real, RunsTakeTheirPlaceAmongTasks) {
   }
   EXPECT_EQ(std::ranges::count(total.read(), (1 + 2 + 3 + 4) * ranks()), count);
   runtime().check();
-}
-
-Description sum_of(std::size_t count) {
-  Description description(ranks(), Scalar::int32);
-  all_reduce(description, {}, {}, count);
-  return description;
-}
-
-TEST(RealRuns, HandlesWithMappedHomes) {
-  const Awake awake(runtime());
-  const auto array = allocate<std::int32_t>(5000);
-  std::ranges::fill(array.span(), 1);
-  Data<std::int32_t> data(array.span());
-  Collective collective(runtime(), sum_of(5000), {array.span()});
-  collective.submit({data});
-  collective.submit({data});
-  EXPECT_EQ(std::ranges::count(data.read(), ranks() * ranks()), 5000);
-  auto other = Data<std::int32_t>::owned(5000);
-  EXPECT_THROW(collective.submit({other}), InputError);
-}
-
-TEST(RealRuns, GoOnWithoutTheCaller) {
-  std::vector<std::int32_t> values(100'000, 1);
-  Collective collective(runtime(), sum_of(values.size()), {std::span(values)});
-  collective.start();
-  // The last rank ends its run only if the others' go on while they are held up here.
-  if (rank() == ranks() - 1) collective.wait();
-  EXPECT_TRUE(on_every_rank(true));
-  collective.wait();
-  EXPECT_EQ(std::ranges::count(values, ranks()), values.size());
-}
-
-TEST(RealRuns, ASenderThatRunsAheadOverwritesNothing) {
-  for (const Transport transport : {Transport::shared, Transport::messages}) {
-    Description description(ranks(), Scalar::int32);
-    broadcast(description, 0, {}, {}, 1);
-    Collective collective(runtime(), description, {}, {.transports = {transport}});
-    for (std::int32_t run = 0; run < 200; ++run) {
-      std::int32_t value = rank() == 0 ? run : -1;
-      collective.run({std::span(&value, 1)});
-      EXPECT_EQ(value, run);
-    }
-  }
-}
-
-TEST(RealErrors, RanksThatDisagree) {
-  if (ranks() == 1) GTEST_SKIP() << "needs several ranks";
-  const int odd = rank() == ranks() - 1 ? 1 : 0;
-  EXPECT_THROW(Collective(runtime(), sum_of(10 + odd)), InputError);
-  EXPECT_THROW(Collective(runtime(), sum_of(10), {}, {.pipeline = 1 + odd}), InputError);
-}
-
-TEST(RealErrors, OneRanksFaultIsThrownOnAll) {
-  std::vector<std::int32_t> values(rank() == ranks() - 1 ? 9 : 10);
-  const std::span<std::int32_t> span(values);
-  EXPECT_THROW(Collective(runtime(), sum_of(10), {span}), InputError);
-  EXPECT_THROW(Collective(runtime(), sum_of(9), {std::span<const std::int32_t>(span)}), InputError);
-  EXPECT_THROW(Collective(runtime(), sum_of(9), {}, {.place = Place{runtime().gpus()}}),
-               InputError);
-  EXPECT_THROW(Collective(runtime(), Description(ranks() + 1, Scalar::int32)), InputError);
-  Description description(ranks(), Scalar::int32);
-  description.multicast(0, {0}, ranks() - 1, {1}, 4);
-  description.multicast(0, {0}, 0, {1, 4}, 4);
-  EXPECT_THROW(Collective(runtime(), description, {span, span}), InputError);
-  description.multicast(0, {0}, ranks() - 1, {1, 3}, 1);
-  EXPECT_THROW(Collective(runtime(), description), InputError);
-}
-
-TEST(RealErrors, ARankThatLeavesFailsTheOthers) {
-  if (runtime().ranks().host_size() < 2) GTEST_SKIP() << "needs several ranks on a host";
-  const auto array = allocate<std::int32_t>(100'000);
-  Collective collective(runtime(), sum_of(100'000), {array.span()});
-  collective.run();
-  if (rank() == 1) return;
-  collective.start();
-  EXPECT_THROW(collective.wait(), Error);
 }
 
 }  // namespace
