@@ -16,9 +16,10 @@
 namespace starmeans::collective {
 namespace {
 
-/// Collective. Finds where the ranks are, once they prove to want the same.
-std::vector<Site> agree(const Ranks& ranks, const Description& description,
-                        const Settings& settings) {
+/// Collective. Finds what the plan depends on, once the ranks prove to want the same. `reachable`
+/// is 1 for each buffer of this rank that the others can map, or that it does not use.
+Topology survey(const Ranks& ranks, const Description& description, const Settings& settings,
+                std::span<const char> reachable, bool has_buffers) {
   Fingerprint wanted;
   wanted.add(settings.place.is_gpu(), settings.stripe, settings.ring, settings.pipeline);
   wanted.add_list(settings.hierarchy);
@@ -27,23 +28,33 @@ std::vector<Site> agree(const Ranks& ranks, const Description& description,
     std::uint64_t description;
     std::uint64_t settings;
     Site site;
+    int gpu_sharers;
+    int has_buffers;
   };
-  const std::vector<Vote> votes = ranks.gather(
-      Vote{description.fingerprint(), wanted.value(), {ranks.host(), current_socket()}});
-  std::vector<Site> sites;
+  const std::vector<Vote> votes =
+      ranks.gather(Vote{description.fingerprint(),
+                        wanted.value(),
+                        {ranks.host(), current_socket()},
+                        settings.place.is_gpu() ? machine().gpu(settings.place.gpu).sharers : 0,
+                        has_buffers ? 1 : 0});
+  Topology topology;
   for (const Vote& vote : votes) {
     const bool same_description = vote.description == votes[0].description;
     if (!same_description || vote.settings != votes[0].settings) {
       throw InputError(fmt::format("ranks 0 and {} disagree on the {} of a collective",
-                                   sites.size(), same_description ? "settings" : "description"));
+                                   topology.sites.size(),
+                                   same_description ? "settings" : "description"));
     }
-    sites.push_back(vote.site);
+    topology.sites.push_back(vote.site);
   }
-  if (description.ranks() != ranks.size()) {
-    throw InputError(fmt::format("a collective is described for {} ranks, but the job has {}",
-                                 description.ranks(), ranks.size()));
+  topology.gpus_apart = std::ranges::max(votes, {}, &Vote::gpu_sharers).gpu_sharers <= 1;
+  if (std::ranges::none_of(votes, &Vote::has_buffers)) return topology;
+  topology.mapped.assign(reachable.size(), true);
+  const std::vector<char> everywhere = ranks.join(reachable);
+  for (std::size_t index = 0; index < everywhere.size(); ++index) {
+    if (everywhere[index] == 0) topology.mapped[index % reachable.size()] = false;
   }
-  return sites;
+  return topology;
 }
 
 }  // namespace
@@ -63,25 +74,21 @@ struct Collective::State {
         const Settings& settings)
       : runtime(owner), description(described), place(settings.place) {
     const Ranks& ranks = runtime.ranks();
-    Topology topology{agree(ranks, description, settings)};
-    std::vector<Shared> shared(description.buffers());
-    std::vector<char> is_private(shared.size());
+    if (description.ranks() != ranks.size()) {
+      throw InputError(fmt::format("a collective is described for {} ranks, but the job has {}",
+                                   description.ranks(), ranks.size()));
+    }
     check_place(place);
     uses = description.uses(ranks.rank());
     if (!buffers.empty()) planned = addresses_of(buffers);
+    std::vector<Shared> shared(uses.size());
+    std::vector<char> reachable(uses.size(), 1);
     for (std::size_t buffer = 0; buffer < uses.size(); ++buffer) {
       if (bytes_of(buffer) == 0) continue;
       if (!planned.empty()) shared[buffer] = find_shared(planned[buffer], bytes_of(buffer), place);
-      is_private[buffer] = shared[buffer].allocation ? 0 : 1;
+      if (!shared[buffer].allocation) reachable[buffer] = 0;
     }
-    topology.mapped.assign(shared.size(), true);
-    const std::vector<char> votes = ranks.join(std::span<const char>(is_private));
-    for (std::size_t vote = 0; vote < votes.size(); ++vote) {
-      if (votes[vote] != 0) topology.mapped[vote % shared.size()] = false;
-    }
-    if (place.is_gpu())
-      topology.gpus_apart = !ranks.any([&] { return machine().gpu(place.gpu).sharers > 1; });
-    connect(topology, settings, shared);
+    connect(survey(ranks, description, settings, reachable, !planned.empty()), settings, shared);
   }
 
   State(const State&) = delete;

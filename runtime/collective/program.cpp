@@ -36,7 +36,7 @@ void sort_once_each(std::vector<Flag>& flags) {
 class Compiler {
  public:
   Compiler(Program& program, std::span<const Site> sites, int rank, std::size_t element)
-      : program_(program), sites_(sites), rank_(rank), element_(element), flags_(sites.size()) {}
+      : program_(program), sites_(sites), rank_(rank), element_(element) {}
 
   void take(const Move& move) {
     if (!move.is_message) {
@@ -71,7 +71,7 @@ class Compiler {
  private:
   void add(Action::Kind kind, int rank, const Move& move) {
     if (sites_[rank].host != sites_[rank_].host) return;
-    const Flag flag{rank, ++flags_[rank]};
+    const Flag flag{rank, ++program_.last_flags[rank]};
     after_.clear();
     if (kind != Action::Kind::receive) {
       for (const Location& source : move.sources) touch(flag, source, move.count, false);
@@ -134,7 +134,6 @@ class Compiler {
   std::span<const Site> sites_;
   int rank_;
   std::size_t element_;
-  std::vector<std::uint32_t> flags_;
   std::map<std::tuple<int, Space, int>, History> histories_;
   std::vector<Flag> after_;
 };
@@ -142,7 +141,8 @@ class Compiler {
 }  // namespace
 
 Program::Program(const Description& description, const Layout& layout, std::span<const Site> sites,
-                 int rank) {
+                 int rank)
+    : last_flags(sites.size()) {
   Compiler compiler(*this, sites, rank, size_of(description.scalar()));
   for_each_move(description, layout, [&](const Move& move) { compiler.take(move); });
   compiler.finish();

@@ -50,8 +50,9 @@ struct Program {
   Arenas host_arenas{};
   Arenas gpu_arenas{};
 
-  std::int64_t messages = 0;  ///< Of all ranks.
-  Traffic shared_traffic;     ///< What leaves this rank other than in messages.
+  std::vector<std::uint32_t> last_flags;  ///< By rank, for those of this host.
+  std::int64_t messages = 0;              ///< Of all ranks.
+  Traffic shared_traffic;                 ///< What leaves this rank other than in messages.
 };
 
 }  // namespace starmeans::collective

@@ -13,7 +13,8 @@ namespace starmeans::collective {
 namespace {
 
 /// Collective. Unlike Ranks::together, it lets the caller tell this failure from any other.
-void attempt(const Ranks& ranks, const std::function<void()>& work) {
+void attempt(const Ranks& ranks, const Layout& layout, const std::function<void()>& work) {
+  if (!layout.shares_memory()) return work();
   std::string refusal;
   try {
     work();
@@ -53,7 +54,7 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
   const std::size_t own_bytes = host_bytes + Signals::bytes_for(program.actions.size() + 1);
   View& own = views_[rank_];
   std::vector<MemoryName> names;
-  attempt(ranks, [&] {
+  attempt(ranks, layout, [&] {
     own.host_scratch = keep(memory_, neighbours > 1 ? allocate_shared(own_bytes, 1, Place::cores())
                                                     : allocate_pages(own_bytes));
     own.gpu_scratch = keep(memory_, allocate_shared(gpu_bytes, 1, place));
@@ -65,8 +66,8 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
     }
   });
 
-  const std::vector<MemoryName> all_names = ranks.join(std::span<const MemoryName>(names));
-  const std::vector<std::size_t> actions = ranks.gather(program.actions.size());
+  const std::vector<MemoryName> all_names =
+      layout.shares_memory() ? ranks.join(std::span<const MemoryName>(names)) : names;
   const bool by_ipc = std::ranges::count(layout.settings.transports, Transport::ipc) > 0;
   const auto map = [&](View& view, std::span<const MemoryName> given) {
     view.host_scratch = keep(memory_, map_shared(given[0], place));
@@ -78,15 +79,14 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
           keep(place.is_gpu() ? gpu_imports_ : memory_, map_shared(given[2 + buffer], place));
     }
   };
-  attempt(ranks, [&] {
+  attempt(ranks, layout, [&] {
     for (int rank = 0; rank < ranks.size(); ++rank) {
       if (!is_neighbour(rank)) continue;
       View& view = views_[rank];
       view.buffers.resize(buffers.size());
-      const auto given = std::span(all_names).subspan(rank * names.size(), names.size());
-      if (rank != rank_) map(view, given);
-      signals_.add(rank, rank == rank_ ? getpid() : given[0].process,
-                   view.host_scratch + host_bytes, actions[rank] + 1);
+      if (rank != rank_) map(view, std::span(all_names).subspan(rank * names.size()));
+      signals_.add(rank, rank == rank_ ? getpid() : all_names[rank * names.size()].process,
+                   view.host_scratch + host_bytes, program.last_flags[rank] + 1);
       if (!place.is_gpu() || host_bytes == 0) continue;
       if (!pins_.emplace_back(std::span(view.host_scratch, host_bytes)).holds()) {
         throw Error("CUDA could not pin a collective's scratch space");

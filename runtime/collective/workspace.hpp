@@ -14,7 +14,7 @@
 
 namespace starmeans::collective {
 
-/// All ranks throw this alike if one cannot get or map the memory that a layout needs.
+/// All ranks throw this alike if one cannot get or map the memory that they are to share.
 class MemoryRefused : public Error {
  public:
   using Error::Error;

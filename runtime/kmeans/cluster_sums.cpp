@@ -36,6 +36,11 @@ ClusterSums::ClusterSums(const Dataset& dataset, const SumFormat& format)
       gpu_parts_(static_cast<std::size_t>(dataset.shard().runtime().gpus())),
       total_(Words::temporary(format.words())) {
   total_.keep_on(leader_.gpu);
+  if (const auto ranks = static_cast<std::size_t>(runtime_.ranks().size());
+      ranks > 1 && ranks <= 16 && ranks * format.words() <= (std::size_t{1} << 17)) {
+    rank_total_ = Words::temporary(format.words());
+    rank_total_.keep_on(leader_.gpu);
+  }
   for (const Place place : dataset.places()) {
     if (place.is_gpu()) {
       Words& part = gpu_parts_[place.gpu] = Words::temporary(gpu_copies(format) * format.words());
@@ -70,27 +75,36 @@ void ClusterSums::reduce(Task& task) {
       to.add<AddWords>(WordRange{.count = words, .addends = part.size() / words}, part, total);
     }
   };
-  task.add<Fill<std::uint64_t>>(total_, 0);
-  add(task, gpu_parts_, total_);
+  Words& own = rank_total_.empty() ? total_ : rank_total_;
+  task.add<Fill<std::uint64_t>>(own, 0);
+  add(task, gpu_parts_, own);
   if (cpu_total_.empty()) {
-    add(task, cpu_parts_, total_);
+    add(task, cpu_parts_, own);
   } else {
     Task on_cores(Place::cores());
     add(on_cores.add<Fill<std::uint64_t>>(cpu_total_, 0), cpu_parts_, cpu_total_);
     on_cores.submit();
-    add(task, {&cpu_total_, 1}, total_);
+    add(task, {&cpu_total_, 1}, own);
   }
   if (runtime_.ranks().size() == 1) return;
   task.submit();
   if (!all_reduce_) plan_all_reduce();
-  all_reduce_->submit({total_});
+  all_reduce_->submit({total_, rank_total_});
 }
 
 /// Integer addition is order-free, so the bits do not depend on the plan.
 void ClusterSums::plan_all_reduce() {
   const Ranks& ranks = runtime_.ranks();
   collective::Description description(ranks.size(), collective::Scalar::uint64);
-  collective::all_reduce(description, {}, {}, format_.words());
+  constexpr collective::Slice total{0};
+  constexpr collective::Slice rank_total{1};
+  if (rank_total_.empty()) {
+    collective::all_reduce(description, total, total, format_.words());
+  } else {
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      collective::reduce(description, rank, rank_total, total, format_.words());
+    }
+  }
   // Small sums cross the link in less time than the GPUs take to map memory and launch kernels.
   const bool on_gpus =
       format_.words() >= (std::size_t{1} << 18) && std::ranges::min(ranks.gather(leader_.gpu)) >= 0;

@@ -36,6 +36,9 @@ class ClusterSums {
   std::vector<Data<std::uint64_t>> gpu_parts_;
   std::vector<Data<std::uint64_t>> cpu_parts_;
   Data<std::uint64_t> cpu_total_;  ///< What the cores send to a GPU.
+  /// Only for small sums on few ranks. Each rank then adds up all of these for itself, in one trip
+  /// across the network in place of two.
+  Data<std::uint64_t> rank_total_;
   Data<std::uint64_t> total_;
   std::optional<collective::Collective> all_reduce_;
 };
