@@ -200,10 +200,10 @@ void MatrixMarket::read(Spread spread, gemm::Range rows, gemm::Range columns,
 
   std::vector<Piece> pieces;
   for (std::string_view rest = body_; !rest.empty();) {
-    const char* const start = rest.data();
+    const std::string_view before = rest;
     rest.remove_prefix(std::min(piece_bytes_, rest.size()));
     take_line(rest);
-    pieces.push_back({{start, rest.data()}});
+    pieces.push_back({before.substr(0, before.size() - rest.size())});
   }
   spread(pieces.size(), [&](std::size_t index) {
     Piece& piece = pieces[index];

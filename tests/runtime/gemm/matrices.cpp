@@ -111,9 +111,9 @@ void Owned<T>::make_positive() {
 }
 
 std::vector<Orders> all_orders() {
-  std::vector<Orders> all;
+  std::vector<Orders> all(8);
   for (unsigned bits = 0; bits < 8; ++bits) {
-    all.push_back({Order(bits & 1), Order(bits >> 1 & 1), Order(bits >> 2), bits % 3});
+    all[bits] = {Order(bits & 1), Order(bits >> 1 & 1), Order(bits >> 2), bits % 3};
   }
   return all;
 }
