@@ -105,7 +105,8 @@ class Watchdog {
     std::exception_ptr failure = ranks_.failure();
     if (!failure) failure = task_failure();
     const double overdue = failed_.seconds(failure != nullptr) - time_to_share_a_failure;
-    if (overdue <= 0) return;
+    // A consequence lets its cause go first.
+    if (overdue <= 0 || (overdue <= 1 && cause_of(failure).is_consequence)) return;
     const Ending ending = ending_of(failure, ranks_.name());
     if (ranks_.rank() == 0 || overdue > time_to_answer_a_failure) abort(ending);
     alert(ending);

@@ -139,16 +139,21 @@ class Fit {
     if (replaces_start_) job_.write_centroids(start_name, *start_);
   }
 
-  kmeans::FitResult fit_and_write(std::size_t k) {
-    const std::vector<double> start = start_ ? start_->centroids_in(units_) : std::vector<double>();
+  [[nodiscard]] kmeans::FitParameters parameters_for(std::size_t k) const {
     kmeans::FitParameters parameters = options_.parameters;
     parameters.n_clusters = k;
-    parameters.start = start;
     parameters.weights = job_.weights();
     parameters.metric = options_.job.metric.value_or(kmeans::Metric::euclidean);
     parameters.distances = job_.needs_distances() || is_sweep();
     parameters.tuning = job_.tuning();
     parameters.name_row = job_.row_namer();
+    return parameters;
+  }
+
+  kmeans::FitResult fit_and_write(std::size_t k) {
+    const std::vector<double> start = start_ ? start_->centroids_in(units_) : std::vector<double>();
+    kmeans::FitParameters parameters = parameters_for(k);
+    parameters.start = start;
     parameters.on_progress = [&](const kmeans::Progress& progress) {
       std::string title = is_sweep() ? fmt::format("k = {}, ", k) : "";
       if (parameters.n_init > 1) title += fmt::format("run {}, ", progress.run + 1);
@@ -182,6 +187,7 @@ class Fit {
   }
 
   void sweep() {
+    kmeans::check_fit(job_.runtime(), job_.rows().view(), parameters_for(counts_.back()));
     std::vector<SweepRow> rows;
     for (const std::size_t k : counts_) {
       const kmeans::FitResult result = fit_and_write(k);

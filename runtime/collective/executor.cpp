@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/core/error.hpp"
+#include "runtime/core/failure.hpp"
 #include "runtime/core/messages.hpp"
 #include "runtime/core/poll.hpp"
 
@@ -77,7 +78,7 @@ void Executor::run(std::span<void* const> buffers, Patience patience) {
 
   if (!failure_.empty()) throw Error(failure_);
   if (const int culprit = signals_.culprit(run_); culprit >= 0) {
-    throw Error(fmt::format("rank {} failed or left before a collective had ended", culprit));
+    throw Consequence(fmt::format("rank {} failed or left before a collective had ended", culprit));
   }
   if (const Traffic& sent = program_.shared_traffic; sent.messages > 0) {
     count_sent(sent.bytes);

@@ -3,7 +3,6 @@
 #include <mutex>
 #include <new>
 
-#include "runtime/core/error.hpp"
 #include "runtime/core/machine.hpp"
 
 namespace starmeans {
@@ -15,6 +14,7 @@ Cause cause_of(const std::exception_ptr& failure) noexcept {
     return {"out of host memory"};
   } catch (const std::exception& error) {
     return {error.what(), dynamic_cast<const InputError*>(&error) != nullptr,
+            dynamic_cast<const Consequence*>(&error) != nullptr,
             dynamic_cast<const SharedFailure*>(&error)};
   } catch (...) {
     return {"an exception of unknown type"};

@@ -3,7 +3,15 @@
 #include <exception>
 #include <string>
 
+#include "runtime/core/error.hpp"
+
 namespace starmeans {
+
+/// Caused by another rank's failure, which is reported in its place.
+class Consequence : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A second base of the errors that Ranks throws on every rank alike.
 struct SharedFailure {
@@ -15,6 +23,7 @@ struct SharedFailure {
 struct Cause {
   const char* text;  ///< Lives as long as the exception.
   bool is_input = false;
+  bool is_consequence = false;
   const SharedFailure* shared = nullptr;
 };
 

@@ -24,7 +24,8 @@ namespace starmeans {
 namespace {
 
 constexpr std::uint64_t failure_mark = std::uint64_t{1} << 63;
-constexpr std::uint64_t input_mark = std::uint64_t{1} << 62;
+constexpr std::uint64_t cause_mark = std::uint64_t{1} << 62;  ///< The failure is no Consequence.
+constexpr std::uint64_t input_mark = std::uint64_t{1} << 61;
 constexpr int alert_tag = 1;
 
 template <class Kind>
@@ -165,7 +166,8 @@ void Ranks::exchange(std::uint64_t number, const std::exception_ptr& failure) co
     const Cause cause = cause_of(failure);
     const int length =
         std::snprintf(buffer, mpi_->buffer.size(), "%s%c%.60000s", name_.c_str(), 0, cause.text);
-    number = failure_mark | (cause.is_input ? input_mark : 0) | (length + 1U);
+    number = failure_mark | (cause.is_consequence ? 0 : cause_mark) |
+             (cause.is_input ? input_mark : 0) | (length + 1U);
   }
   std::vector<std::uint64_t>& words = mpi_->words;
   MPI_Request request = MPI_REQUEST_NULL;
@@ -174,9 +176,10 @@ void Ranks::exchange(std::uint64_t number, const std::exception_ptr& failure) co
   count_sent(sizeof number, words.size() - 1);
   wait_politely(request);
 
-  const auto has_failed = [](std::uint64_t word) { return word >= failure_mark; };
+  const std::uint64_t marks = std::ranges::max(words) & (failure_mark | cause_mark);
+  if (marks == 0) return mpi_->note(nullptr);
+  const auto has_failed = [marks](std::uint64_t word) { return word >= marks; };
   const auto first = std::ranges::find_if(words, has_failed);
-  if (first == words.end()) return mpi_->note(nullptr);
   MPI_Ibcast(buffer, static_cast<int>(*first % input_mark), MPI_CHAR,
              static_cast<int>(first - words.begin()), mpi_->exchanges, &request);
   wait_politely(request);

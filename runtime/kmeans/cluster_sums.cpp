@@ -53,6 +53,7 @@ ClusterSums::ClusterSums(const Dataset& dataset, const SumFormat& format)
     }
     if (leader_.is_gpu()) cpu_total_ = Words::owned(format.words());
   }
+  if (runtime_.ranks().size() > 1) plan_all_reduce();
 }
 
 std::size_t ClusterSums::gpu_bytes(const SumFormat& format, const Runtime& runtime) {
@@ -88,7 +89,6 @@ void ClusterSums::reduce(Task& task) {
   }
   if (runtime_.ranks().size() == 1) return;
   task.submit();
-  if (!all_reduce_) plan_all_reduce();
   all_reduce_->submit({total_, rank_total_});
 }
 

@@ -62,6 +62,10 @@ std::span<const double> admit(const Shard& shard, std::span<const double> centro
   return unit;
 }
 
+std::size_t most_clusters(const Shard& shard, const FitParameters& parameters) {
+  return parameters.start.empty() ? seeding_clusters(shard, parameters) : parameters.n_clusters;
+}
+
 void check_state(const FitState& state, const Shard& shard, const FitParameters& parameters) {
   const auto fits = [&](const FitState::Run& run) {
     return run.centroids.size() == parameters.n_clusters * shard.columns() &&
@@ -121,8 +125,7 @@ FitResult fit_rows(Runtime& runtime, MatrixView rows, const FitParameters& param
   });
 
   const bool seeds = given.empty();
-  Dataset dataset(shard, parameters.tuning,
-                  seeds ? seeding_clusters(shard, parameters) : parameters.n_clusters, given, true);
+  Dataset dataset(shard, parameters.tuning, most_clusters(shard, parameters), given, true);
   std::optional<FitResult> best;
   std::optional<double> variance;
   double seed_seconds = 0;
@@ -176,6 +179,15 @@ FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters
   FitResult result;
   runtime.ranks().together([&] { result = fit_rows(runtime, rows, parameters); });
   return result;
+}
+
+void check_fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
+  runtime.ranks().together([&] {
+    const Awake awake(runtime);
+    const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
+    check_parameters(shard, parameters);
+    const Dataset planned(shard, parameters.tuning, most_clusters(shard, parameters), {}, true);
+  });
 }
 
 FitState final_state(const FitResult& result, const FitParameters& parameters) {

@@ -130,6 +130,10 @@ struct FitResult : Labelling {
 
 FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters);
 
+/// Collective. Throws what `fit` would before its first pass, as for a model beyond the GPU's
+/// memory.
+void check_fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters);
+
 /// The state from which a fit has nothing left to do but to label the rows.
 FitState final_state(const FitResult& result, const FitParameters& parameters);
 

@@ -121,7 +121,11 @@ void Iteration::submit_pass(Measuring measuring, bool first) {
   // Each iteration moves fewer rows than the last.
   const auto rows = static_cast<double>(dataset_.shard().all_rows());
   const double moving = first ? 1 : std::min(0.7 * static_cast<double>(rows_moved()) / rows, 0.2);
-  dataset_.for_each_batch(needs, [&](Visit& visit) {
+  bool updated = false;
+  const auto update = [&](Task& task) {
+    if (!std::exchange(updated, true)) submit_update(task);
+  };
+  const auto add_steps = [&](Visit& visit) {
     if (visit.batch.index > 0 || !first_batch_assigned_) {
       add_assign(visit, dataset_, *model_, visit.nearest);
     }
@@ -132,15 +136,21 @@ void Iteration::submit_pass(Measuring measuring, bool first) {
     if (first) visit.task.add<Fill<std::int32_t>>(visit.batch.labels, 0xff);
     add_accumulate(visit, *sums_);
     visit.task.expect_share(moving);
-    if (one_gpu && visit.batch.index + 1 == dataset_.batch_count()) submit_update(visit.task);
-  });
-  if (one_gpu) return;
-  Task task(dataset_.places().front());
-  submit_update(task);
+    if (one_gpu && visit.batch.index + 1 == dataset_.batch_count()) update(visit.task);
+  };
+  Task last(dataset_.places().front());
+  try {
+    dataset_.for_each_batch(needs, add_steps);
+  } catch (...) {
+    // The other ranks wait for this one's sums before they can learn of its failure.
+    if (dataset_.shard().ranks().size() > 1) update(last);
+    throw;
+  }
+  update(last);
 }
 
 void Iteration::submit_update(Task& task) {
-  sums_->reduce(task);
+  dataset_.shard().ranks().without_fail([&] { sums_->reduce(task); });
   task.add<Update>(sums_->format(), sums_->total(), dataset_.shard().metric() == Metric::cosine,
                    model_->centroids(), next_->centroids(), weights_, pending_summary_);
   next_->round(std::exchange(task, Task(dataset_.places().front())));

@@ -101,11 +101,13 @@ double davies_bouldin(Runtime& runtime, const std::vector<Cluster>& clusters) {
 
 Scores score(Runtime& runtime, const FitResult& result,
              std::optional<std::span<const double>> weights) {
-  const std::vector<Cluster> clusters = non_empty_clusters(runtime.ranks(), result, weights);
   Scores scores;
-  if (clusters.size() < 2) return scores;
-  if (result.inertia > 0) scores.calinski_harabasz = calinski_harabasz(clusters, result.inertia);
-  scores.davies_bouldin = davies_bouldin(runtime, clusters);
+  runtime.ranks().together([&] {
+    const std::vector<Cluster> clusters = non_empty_clusters(runtime.ranks(), result, weights);
+    if (clusters.size() < 2) return;
+    if (result.inertia > 0) scores.calinski_harabasz = calinski_harabasz(clusters, result.inertia);
+    scores.davies_bouldin = davies_bouldin(runtime, clusters);
+  });
   return scores;
 }
 

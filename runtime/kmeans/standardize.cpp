@@ -103,7 +103,7 @@ Standardization measure_columns(Runtime& runtime, MatrixView rows,
   constexpr std::size_t strip = 1024;  // Moments are large, so very wide rows take several passes.
   const Pass pass{runtime, rows, weights, after_use};
   Standardization result;
-  for (std::size_t left = 0; left < rows.columns; left += strip) {
+  const auto measure_strip = [&](std::size_t left) {
     const std::size_t width = std::min(strip, rows.columns - left);
     // Deviations count in a power of two near the column's range, so that squares cannot underflow.
     std::vector<double> units;
@@ -120,7 +120,10 @@ Standardization measure_columns(Runtime& runtime, MatrixView rows,
       const double deviation = std::sqrt(squares[at].mean()) * units[at];
       result.scale.push_back(deviation > 0 ? deviation : 1.0);
     }
-  }
+  };
+  runtime.ranks().together([&] {
+    for (std::size_t left = 0; left < rows.columns; left += strip) measure_strip(left);
+  });
   return result;
 }
 
