@@ -1,0 +1,137 @@
+#include <cmath>
+#include <csignal>
+
+#include "tests/drivers/background.hpp"
+
+namespace starmeans::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Failure : public InFolder {
+ protected:
+  void SetUp() override {
+    InFolder::SetUp();
+    put("rows.npy", npy(noise(3000, 4), 4));
+  }
+
+  /// mpirun otherwise takes two seconds over ranks that have exited already.
+  static Outcome outcome_of(const std::string& command) {
+    return Background("env OMPI_MCA_odls_base_sigkill_timeout=0 " + command).wait();
+  }
+
+  static Outcome fit_with_rank_1(const std::string& setup, const std::string& arguments) {
+    return outcome_of(on_ranks(2, "if [ $rank = 1 ]; then " + setup + "; fi") + program() + "fit " +
+                      arguments);
+  }
+
+  static void put_zeros(const std::string& path, std::size_t rows) {
+    put(path, npy("<f4", '(' + std::to_string(rows) + ", 1)", ""));
+    fs::resize_file(path, fs::file_size(path) + 4 * rows);
+  }
+
+  static bool may_mount() { return outcome_of("unshare --mount true").status == 0; }
+};
+
+TEST_F(Failure, AShardThatOneRankCannotRead) {
+  fs::create_directory("elsewhere");
+  const std::string arguments = "rows.npy -k 2 -o " + fs::absolute("out").string();
+  EXPECT_TRUE(ended_with(fit_with_rank_1("cd elsewhere", arguments), 2,
+                         {"rows.npy", "No such file", "(rank 1 on "}));
+  EXPECT_FALSE(fs::exists("out"));
+}
+
+TEST_F(Failure, NotANumberInOneRanksRows) {
+  std::vector<float> values = noise(3000, 4);
+  values[4 * 2900 + 1] = NAN;
+  put("rows.npy", npy(values, 4));
+  EXPECT_TRUE(ended_with(fit_with_rank_1("true",
+                                         "rows.npy -k 2 --init random -o out "
+                                         "--checkpoint-seconds 0"),
+                         2, {"row 2900, column 1", "NaN", "(rank 1 on "}));
+  EXPECT_FALSE(fs::exists("out"));
+}
+
+TEST_F(Failure, NoMemoryOnOneRank) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer cannot start under a limit on memory";
+#endif
+  put_zeros("large.npy", std::size_t{1} << 32);
+  const std::string setup =
+      "memory=1M; if [ $rank = 1 ]; then ulimit -d 4000000; memory=1T; fi\n"
+      "set -- \"$@\" --host-memory $memory";
+  EXPECT_TRUE(ended_with(outcome_of(on_ranks(2, setup) + program() + "fit large.npy -k 1 -o out"),
+                         1, {"out of host memory", "(rank 1 on "}));
+}
+
+TEST_F(Failure, OneRankCannotWriteItsLabels) {
+  // The limit leaves room for MPI's shared memory.
+  put_zeros("long.npy", 3'000'000);
+  EXPECT_TRUE(ended_with(fit_with_rank_1("ulimit -f 10000", "long.npy -k 1 --init random -o out"),
+                         1, {"cannot write", "(rank 1 on "}));
+  EXPECT_FALSE(fs::exists("out"));
+}
+
+TEST_F(Failure, ACheckpointThatCannotBeWrittenLeavesTheLast) {
+  put("wide.npy", npy(noise(2000, 100), 100));
+  const std::string fit =
+      "fit wide.npy -k 200 --n-init 9999 -o out --resume --checkpoint-seconds 0";
+  Background job(program() + fit);
+  ASSERT_TRUE(job.reaches_file("out/fit.checkpoint"));
+  job.send(SIGTERM);
+  job.wait();
+  const Files before = files_in("out");
+  EXPECT_TRUE(ended_with(run(fit, 1, "ulimit -f 200;"), 1, {"fit.checkpoint", "cannot write"}));
+  EXPECT_EQ(files_in("out"), before);
+}
+
+TEST_F(Failure, AFullOrReadOnlyFolderIsFoundBeforeTheInputIsRead) {
+  if (!may_mount()) GTEST_SKIP() << "mounting needs root";
+  fs::create_directory("out");
+  const std::string fit = "fit missing.npy -k 2 -o out";
+  put("fill", "mount -t tmpfs -o size=4k full out; echo >out/filler; exec \"$@\"");
+  EXPECT_TRUE(ended_with(outcome_of("unshare --mount sh fill " + program() + fit), 1,
+                         {"out/", "No space left"}));
+  put("protect", "mount --bind -o ro out out; exec \"$@\"");
+  EXPECT_TRUE(ended_with(fit_with_rank_1("set -- unshare --mount sh protect \"$@\"", fit.substr(4)),
+                         2, {"Read-only", "(rank 1 on "}));
+}
+
+TEST_F(Failure, AKilledRankEndsTheJobAndLeavesACheckpoint) {
+  const std::string fit = "fit rows.npy -k 9 --n-init 1000000 -o out --checkpoint-seconds 0";
+  Background job(on_ranks(2) + program() + fit);
+  ASSERT_TRUE(job.reaches_file("out/fit.checkpoint"));
+  Background::send_to_rank(1, SIGKILL);
+  const Outcome outcome = job.wait();
+  EXPECT_EQ(outcome.status, 128 + SIGKILL);
+  EXPECT_TRUE(mentions(outcome.err, {"rank 1", "signal 9"}));
+  EXPECT_FALSE(mentions(outcome.err, {"starmeans: error"}));
+  EXPECT_TRUE(is_refused(fit + " --resume --seed 1", {"seed: 0 then"}));
+}
+
+// Rank 0 leaves a file if it is left to finish its minute of work.
+TEST_F(Failure, DoesNotWaitForABusyRank) {
+  EXPECT_TRUE(ended_with(outcome_of(on_ranks(3) + program("failing_job") + "memory"), 1,
+                         {"out of host memory", "(rank "}));
+  EXPECT_FALSE(fs::exists("woke"));
+  EXPECT_TRUE(ended_with(outcome_of(on_ranks(2) + program("failing_job") + "task"), 1,
+                         {"a task threw", "(rank 1 on "}));
+}
+
+TEST_F(Failure, ARuntimeThatCannotStartSaysSoOnce) {
+  EXPECT_TRUE(
+      ended_with(fit_with_rank_1("export STARPU_NCPU=0 STARPU_NCUDA=0", "rows.npy -k 2 -o out"), 2,
+                 {"STARPU_NCPU", "(rank 1 on "}));
+}
+
+TEST_F(Failure, AWorkingSetBeyondTheGpuIsRefusedBeforeAnyFit) {
+  ASSERT_TRUE(succeeds("fit rows.npy -k 2 -o out"));
+  if (reported_number("/tasks/cuda") == 0) GTEST_SKIP() << "needs a GPU";
+  put("wide.npy", npy(noise(4000, 256), 256));
+  const Outcome outcome = run("fit wide.npy -k 2,4000 --gpu-memory 32M -o out");
+  EXPECT_TRUE(ended_with(outcome, 2, {"33554432 bytes", "needs", "--gpu-memory"}));
+  EXPECT_FALSE(mentions(outcome.out, {"inertia"}));
+}
+
+}  // namespace
+}  // namespace starmeans::test
