@@ -103,7 +103,7 @@ class Interrupted : public InFolder {
     return testing::AssertionResult(results_in("out") == results_in("unbroken"));
   }
 
-  const std::string fit = "fit rows.npy -k 40 --n-init 3 --tol 0 --max-iter 100 ";
+  const std::string fit = "fit rows.npy -k 40 --n-init 6 --tol 0 --max-iter 100 ";
   const std::string endless = "fit rows.npy -k 40 --n-init 1000000 -o out ";
 };
 

@@ -15,7 +15,7 @@
 namespace {
 
 /// Smaller ones also occur in destructors and while messages are posted, where a failure is fatal.
-constexpr std::size_t large_allocation = 1024;
+thread_local std::size_t large_allocation = 1024;
 /// Counts this thread's large allocations down to one that fails.
 thread_local long allocations_left = -1;
 
@@ -87,11 +87,24 @@ TEST_F(OneRank, OutOfMemoryAnywhereFailsAllAndLeavesTheRuntimeUsable) {
   EXPECT_GT(fail_each_allocation([&] { kmeans::score(runtime(), result, {}); }), 0);
   EXPECT_GT(fail_each_allocation([&] { kmeans::measure_columns(runtime(), rows, {}, {}); }), 0);
 
-  // All clusters but one start empty, and many batches make the pass itself allocate.
+  // All clusters but one start empty.
   problem.start.assign(20 * 8, 0);
   parameters.start = problem.start;
-  parameters.tuning.batch_rows = 50;
   EXPECT_GT(fail_each_allocation([&] { kmeans::fit(runtime(), rows, parameters); }), 5);
+}
+
+TEST_F(OneRank, OutOfMemoryInMidPassReleasesThoseThatWaitForItsSums) {
+  if (runtime().ranks().size() == 1) GTEST_SKIP() << "needs several ranks";
+  parameters.tuning.batch_rows = 10;
+  for (const long allocation : {0, 3, 10, 30}) {
+    parameters.on_progress = [&](const kmeans::Progress& progress) {
+      if (!is_last_rank() || progress.phase != kmeans::Phase::iterating) return;
+      large_allocation = 0;
+      allocations_left = allocation;
+    };
+    EXPECT_EQ(error_of([&] { kmeans::fit(runtime(), rows, parameters); }), "out of host memory");
+    large_allocation = 1024;
+  }
 }
 
 TEST_F(OneRank, ATaskThatThrowsEndsTheFitOnAll) {
