@@ -19,9 +19,12 @@ int print_reply(const Reply& reply) {
 
 int run_job(const Run& run) {
   Runtime runtime;
-  const std::jthread watchdog = start_watchdog(runtime.ranks());
+  std::jthread watchdog;
   try {
-    runtime.ranks().together([&] { run(runtime); });
+    runtime.ranks().together([&] {
+      watchdog = start_watchdog(runtime.ranks());
+      run(runtime);
+    });
     return 0;
   } catch (...) {
     // Before the runtime's collective shutdown: a launcher kills all ranks once one has failed.

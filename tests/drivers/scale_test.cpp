@@ -19,10 +19,11 @@ std::string random_bytes(std::size_t rows, std::size_t columns) {
 TEST_F(Scale, TwoHostsGiveTheSameBitsAndSendNoMoreForMoreRows) {
   const std::string hosts = STARMEANS_HOSTS " --ranks-per-host 2 -- --timeout 120 ";
   const std::string fit = "fit rows.npy -k 100 --init random --tol 0 --max-iter 6 -o ";
+  const std::string on_two_hosts = hosts + program() + fit + "out";
   std::vector<double> sent;
   for (const std::size_t rows : {3000, 90000}) {
     put("rows.npy", random_bytes(rows, 16));
-    const Outcome outcome = Background(hosts + program() + fit + "out").wait();
+    const Outcome outcome = Background(on_two_hosts).wait();
     if (outcome.status == 77) GTEST_SKIP() << outcome.err;
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     ASSERT_EQ(reported("/n_iter"), "6");
