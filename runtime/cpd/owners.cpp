@@ -1,0 +1,80 @@
+#include "runtime/cpd/owners.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/collective/shuffle.hpp"
+
+namespace starmeans::cpd {
+namespace {
+
+/// A row and a rank that uses it.
+using Use = std::pair<std::uint32_t, std::int32_t>;
+
+std::vector<std::span<const Use>> split_by_row(std::span<const Use> uses) {
+  std::vector<std::span<const Use>> rows;
+  for (std::size_t first = 0, end = 0; first < uses.size(); first = end) {
+    while (end < uses.size() && uses[end].first == uses[first].first) ++end;
+    rows.push_back(uses.subspan(first, end - first));
+  }
+  return rows;
+}
+
+/// An owner solves for a row, and exchanges it with each other user. Rows that leave no choice are
+/// counted first.
+std::vector<std::int32_t> balance(std::span<const std::span<const Use>> rows, int ranks) {
+  std::vector<std::int32_t> owners(rows.size());
+  std::vector<std::uint64_t> loads(ranks);
+  for (const bool shared : {false, true}) {
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+      if ((rows[at].size() > 1) != shared) continue;
+      owners[at] =
+          std::ranges::min(rows[at], {}, [&](Use use) { return loads[use.second]; }).second;
+      loads[owners[at]] += rows[at].size();
+    }
+  }
+  return owners;
+}
+
+}  // namespace
+
+std::vector<SharedRow> choose_owners(const Ranks& ranks, const Distribution& distribution,
+                                     unsigned mode, Blocks blocks,
+                                     std::span<const std::uint32_t> used) {
+  std::vector<SharedRow> known;
+  if (ranks.size() == 1) {
+    for (const std::uint32_t row : used) known.push_back({row, 0});
+    return known;
+  }
+  RowsByRank claims(ranks.size());
+  for (const std::uint32_t row : used) claims[blocks.rank_of(row)].push_back(row);
+  claims = shuffle_lists(ranks, claims);
+  std::vector<Use> uses;
+  for (int rank = 0; rank < ranks.size(); ++rank) {
+    for (const std::uint32_t row : claims[rank]) uses.emplace_back(row, rank);
+  }
+  std::ranges::sort(uses);
+
+  const std::vector<std::span<const Use>> rows = split_by_row(uses);
+  const std::vector<std::int32_t> balanced = balance(rows, ranks.size());
+  const auto owner_of = [&](std::size_t at) {
+    const std::uint32_t row = rows[at].front().first;
+    if (!distribution.owners.empty()) return distribution.owners[mode][row];
+    if (distribution.owner_rule == OwnerRule::balanced) return balanced[at];
+    return static_cast<std::int32_t>(row % ranks.size());
+  };
+  std::vector<std::vector<SharedRow>> answers(ranks.size());
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const SharedRow answer{rows[at].front().first, owner_of(at)};
+    answers[answer.owner].push_back(answer);
+    for (const auto& [row, user] : rows[at]) {
+      if (user != answer.owner) answers[user].push_back(answer);
+    }
+  }
+  for (const std::vector<SharedRow>& block : shuffle_lists(ranks, answers)) {
+    known.insert(known.end(), block.begin(), block.end());
+  }
+  return known;
+}
+
+}  // namespace starmeans::cpd
