@@ -33,12 +33,17 @@ std::size_t slot_bytes(std::size_t vectors, std::size_t depth, std::size_t eleme
   return vectors * depth * element_bytes + (splits ? SplitLayout(vectors, depth).bytes() : 0);
 }
 
-/// The whole size, its half, its quarter and so on.
-std::vector<std::size_t> tile_sides(std::size_t size, std::size_t least) {
+/// The whole size, its half, its quarter and so on, and with `finely` its third, sixth and so on.
+std::vector<std::size_t> tile_sides(std::size_t size, std::size_t least, std::size_t multiple,
+                                    bool finely) {
   std::vector<std::size_t> sides{size};
-  for (std::size_t parts = 2; size / parts >= least; parts *= 2) {
+  const auto add = [&](std::size_t parts) {
     const std::size_t side = ceil_div(size, parts);
-    sides.push_back(side > full_speed_side ? round_up(side, full_speed_side) : side);
+    if (side >= least) sides.push_back(side > multiple ? round_up(side, multiple) : side);
+  };
+  for (std::size_t parts = 2; size / parts >= least; parts *= 2) {
+    add(parts);
+    if (finely) add(parts / 2 * 3);
   }
   return sides;
 }
@@ -135,6 +140,11 @@ class Planner {
     const double columns = real(tiles_.n) / rounds;
     const double panels = real(tiles_.k);
     const double download = rows * columns * copy_c_;
+    // A block that lacks slots of its own waits for the last one's tiles to leave. Uploads stop
+    // meanwhile, but the GPU still has the old block's last panel and the new one's first.
+    const double lacking = std::max(0.0, 2 * rows * columns - real(plan.c_slots));
+    const double waiting = lacking * copy_c_ * (1 - 1 / (rounds * blocks));
+    const double idle = std::max(0.0, waiting - 2 * (rows * columns - 1) * product_);
     const auto split = [&](std::size_t bytes) {
       return job_.splits ? split_latency + 2 * real(bytes) / memory_rate : 0;
     };
@@ -144,18 +154,15 @@ class Planner {
       const double upload = a_tiles * copy_a_ + b_tiles * copy_b_ + (job_.reads_c ? download : 0);
       const double work = rows * columns * panels * product_ + a_tiles * split(a_bytes_) +
                           b_tiles * split(b_bytes_);
-      return std::max({upload, work, download});
+      return std::max({upload + waiting, work + idle, download});
     };
     const auto round = [&](double share_of_a) {
       return block(share_of_a, 1) + (blocks - 1) * block(share_of_a, keeps_band ? 0 : 1);
     };
     const double a_again = 1 - real(plan.a_slots) / real(tiles_.m * tiles_.k);
-    // A block waits for the slots of the last one, unless it has its own.
-    const double unready = std::max(0.0, 2 - real(plan.c_slots) / (rows * columns));
-    const double waiting = (rounds * blocks - 1) * unready * download;
     const double first_upload = copy_a_ + copy_b_;
     const double ends = first_upload + product_ + download - std::max(first_upload, product_);
-    return round(1) + (rounds - 1) * round(a_again) + waiting + ends;
+    return round(1) + (rounds - 1) * round(a_again) + ends;
   }
 
   /// A line that is cut short costs about as much as 128 more bytes.
@@ -193,10 +200,15 @@ std::optional<GpuPlan> plan_gpu(const GpuJob& job) {
   GpuJob feasible = job;
   feasible.splits = job.splits && fitting >= 2 * full_speed_side;
 
+  // Where memory is short, the best tiles are those that just fill it.
+  const auto [rows, columns, inner] = job.shape;
+  const bool finely =
+      real(rows + columns) * real(inner) * real(job.element_bytes) > real(job.budget);
+  const std::vector<std::size_t> widths = tile_sides(columns, least, full_speed_side, finely);
+  const std::vector<std::size_t> depths = tile_sides(inner, least, 64, finely);
+
   std::optional<GpuPlan> best;
-  const std::vector<std::size_t> widths = tile_sides(job.shape.n, least);
-  const std::vector<std::size_t> depths = tile_sides(job.shape.k, least);
-  for (const std::size_t m : tile_sides(job.shape.m, least)) {
+  for (const std::size_t m : tile_sides(rows, least, full_speed_side, finely)) {
     for (const std::size_t n : widths) {
       for (const std::size_t k : depths) {
         if (k > max_panel_depth || std::max({m * n, m * k, n * k}) > max_tile_elements) continue;
