@@ -16,7 +16,9 @@ TEST_F(CollectiveCommand, ChecksAndTimes) {
 }
 
 TEST_F(CollectiveCommand, ExplainsWithoutALauncher) {
-  const Outcome outcome = run("collective all --bytes 4K --explain");
+  // This command starts MPI all the same, and Open MPI leaks.
+  const Outcome outcome =
+      run("collective all --bytes 4K --explain", 1, "ASAN_OPTIONS=detect_leaks=0");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_TRUE(mentions(outcome.out, {"reduce-scatter", "correct", "step 2", "level 1"}));
 }
