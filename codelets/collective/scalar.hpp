@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 namespace starmeans::collective {
@@ -41,15 +42,20 @@ constexpr std::size_t size_of(Scalar scalar) {
   return with_type(scalar, [](auto value) { return sizeof value; });
 }
 
+/// Nothing if collectives cannot reduce T.
 template <class T>
-consteval Scalar scalar_of() {
+consteval std::optional<Scalar> find_scalar() {
   for (int index = 0; index <= static_cast<int>(Scalar::float64); ++index) {
     const auto scalar = static_cast<Scalar>(index);
-    if (with_type(scalar, [](auto value) { return std::is_same_v<decltype(value), T>; })) {
-      return scalar;
-    }
+    const auto is_t = [](auto value) { return std::is_same_v<const decltype(value), const T>; };
+    if (with_type(scalar, is_t)) return scalar;
   }
-  throw "collectives do not take this type";  // NOLINT(misc-throw-by-value-catch-by-reference)
+  return {};
+}
+
+template <class T>
+consteval Scalar scalar_of() {
+  return find_scalar<T>().value();
 }
 
 }  // namespace starmeans::collective

@@ -15,9 +15,9 @@ __global__ void add_words(WordRange range, std::size_t items,
     std::uint64_t sum = 0;
 #pragma unroll
     for (std::size_t addend = first; addend < first + addends_per_thread; ++addend) {
-      sum += addend < range.addends ? from[range.from + addend * range.count + word] : 0;
+      sum += addend < range.addends ? from[addend * range.count + word] : 0;
     }
-    atomic_add(to[range.to + word], sum);
+    atomic_add(to[word], sum);
   }
 }
 

@@ -27,12 +27,10 @@ struct Fill {
 /// `count` words, which the source may hold as several consecutive addends.
 struct WordRange {
   std::size_t count = 0;
-  std::size_t from = 0;
-  std::size_t to = 0;
   std::size_t addends = 1;
 };
 
-/// Adds a range of one array to another, modulo 2^64.
+/// Adds one array to another, modulo 2^64.
 struct AddWords {
   static constexpr auto name = "add_words";
   using Operands = std::tuple<WordRange, Read<std::uint64_t>, Modify<std::uint64_t>>;

@@ -48,7 +48,8 @@ def report(suite: Suite, results: list[dict[str, Any]]) -> bool:
     """Prints a table with a row for each collective, and tells whether the targets are met."""
     sizes = suite.sizes.split(",")
     names = list(dict.fromkeys(result["collective"] for result in results))
-    print(f"\n{suite.ranks} ranks, {'GPU' if suite.on_gpu else 'host'} buffers\n")
+    transports = ", ".join(sorted({name for result in results for name in result["transports"]}))
+    print(f"\n{suite.ranks} ranks, {'GPU' if suite.on_gpu else 'host'} buffers, by {transports}\n")
     print_heading("µs", *(cell for size in sizes for cell in (size, "MPI", "ratio")))
     for index, name in enumerate(names):
         cells = []

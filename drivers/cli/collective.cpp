@@ -87,11 +87,15 @@ Flags output_flags(Options& options) {
   return flags;
 }
 
+std::vector<std::string_view> transport_names(const coll::Settings& settings) {
+  std::vector<std::string_view> names(settings.transports.size());
+  std::ranges::transform(settings.transports, names.begin(), coll::name_of);
+  return names;
+}
+
 std::string as_json(const Options& options, std::string_view name, int ranks,
                     const coll::Verdict& verdict) {
   const coll::Settings& settings = verdict.settings;
-  std::vector<std::string_view> transports(settings.transports.size());
-  std::ranges::transform(settings.transports, transports.begin(), coll::name_of);
   nlohmann::ordered_json object{{"collective", name},
                                 {"bytes", verdict.bytes},
                                 {"ranks", ranks},
@@ -101,7 +105,7 @@ std::string as_json(const Options& options, std::string_view name, int ranks,
                                 {"mpi_seconds", verdict.mpi_seconds},
                                 {"repeats", verdict.repeats},
                                 {"hierarchy", settings.hierarchy},
-                                {"transports", transports},
+                                {"transports", transport_names(settings)},
                                 {"stripe", settings.stripe},
                                 {"ring", settings.ring},
                                 {"pipeline", settings.pipeline},
@@ -111,11 +115,12 @@ std::string as_json(const Options& options, std::string_view name, int ranks,
 }
 
 std::string as_text(const Options& options, std::string_view name, const coll::Verdict& verdict) {
-  return fmt::format("{:<14} {:>10} bytes  {}  {:>10.1f} us  MPI {:>10.1f} us  ratio {:.2f}\n{}",
-                     name, verdict.bytes, verdict.correct ? "correct" : "WRONG  ",
-                     verdict.seconds * 1e6, verdict.mpi_seconds * 1e6,
-                     verdict.mpi_seconds / verdict.seconds,
-                     options.explain ? verdict.explanation : "");
+  return fmt::format(
+      "{:<14} {:>10} bytes  {}  {:>10.1f} us  MPI {:>10.1f} us  ratio {:6.2f}  by {}\n{}", name,
+      verdict.bytes, verdict.correct ? "correct" : "WRONG  ", verdict.seconds * 1e6,
+      verdict.mpi_seconds * 1e6, verdict.mpi_seconds / verdict.seconds,
+      fmt::join(transport_names(verdict.settings), ","),
+      options.explain ? verdict.explanation : "");
 }
 
 void compare(Runtime& runtime, const Options& options) {

@@ -9,8 +9,10 @@
 #include "runtime/collective/fingerprint.hpp"
 #include "runtime/collective/run_queue.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/core/failure.hpp"
 #include "runtime/core/loan.hpp"
 #include "runtime/core/machine.hpp"
+#include "runtime/core/messages.hpp"
 #include "runtime/core/socket.hpp"
 
 namespace starmeans::collective {
@@ -30,13 +32,15 @@ Topology survey(const Ranks& ranks, const Description& description, const Settin
     Site site;
     int gpu_sharers;
     int has_buffers;
+    std::int64_t next_tag;
   };
   const std::vector<Vote> votes =
       ranks.gather(Vote{description.fingerprint(),
                         wanted.value(),
                         {ranks.host(), current_socket()},
                         settings.place.is_gpu() ? machine().gpu(settings.place.gpu).sharers : 0,
-                        has_buffers ? 1 : 0});
+                        has_buffers ? 1 : 0,
+                        reserve_tags(0)});
   Topology topology;
   for (const Vote& vote : votes) {
     const bool same_description = vote.description == votes[0].description;
@@ -47,6 +51,8 @@ Topology survey(const Ranks& ranks, const Description& description, const Settin
     }
     topology.sites.push_back(vote.site);
   }
+  // An earlier plan may have failed on some ranks before they had reserved its tags.
+  reserve_tags(std::ranges::max(votes, {}, &Vote::next_tag).next_tag - reserve_tags(0));
   topology.gpus_apart = std::ranges::max(votes, {}, &Vote::gpu_sharers).gpu_sharers <= 1;
   if (std::ranges::none_of(votes, &Vote::has_buffers)) return topology;
   topology.mapped.assign(reachable.size(), true);
@@ -67,8 +73,11 @@ struct Collective::State {
   std::vector<void*> planned;  ///< The buffers' addresses, if the plan has them.
   std::optional<Layout> layout;
   std::optional<Executor> executor;
+  bool reduces = false;
   bool submitted = false;
-  RunQueue queue;
+  RunQueue queue{[this] {
+    if (place.is_gpu()) keep_thread_on(place.gpu);
+  }};
 
   State(Runtime& owner, const Description& described, const std::vector<Buffer>& buffers,
         const Settings& settings)
@@ -80,6 +89,9 @@ struct Collective::State {
     }
     check_place(place);
     uses = description.uses(ranks.rank());
+    for (const Description::Step& step : description.steps()) {
+      reduces |= std::ranges::any_of(step, &Primitive::reduces);
+    }
     if (!buffers.empty()) planned = addresses_of(buffers);
     std::vector<Shared> shared(uses.size());
     std::vector<char> reachable(uses.size(), 1);
@@ -120,6 +132,8 @@ struct Collective::State {
     std::optional<Awake> awake;
     if (std::exchange(submitted, false) && !queue.is_empty()) awake.emplace(runtime);
     queue.drain();
+    // The run had garbage for input, and the last Awake to end forgets why.
+    if (const auto failure = awake ? task_failure() : nullptr) std::rethrow_exception(failure);
   }
 
   [[nodiscard]] std::size_t bytes_of(std::size_t buffer) const {
@@ -140,6 +154,10 @@ struct Collective::State {
       if (buffers[buffer].bytes < bytes_of(buffer)) {
         refuse(buffer,
                fmt::format("needs {} bytes, but has {}", bytes_of(buffer), buffers[buffer].bytes));
+      }
+      if (reduces &&
+          buffers[buffer].scalar.value_or(description.scalar()) != description.scalar()) {
+        refuse(buffer, "has another type of element than the description");
       }
       if (uses[buffer].written && !buffers[buffer].writable) {
         refuse(buffer, "is written, but is const");
@@ -228,7 +246,6 @@ void Collective::submit(const std::vector<DataBuffer>& handles) {
   }
   state.submitted = true;
   loan->request(state.queue.add([&state, loan, lent](Patience patience) {
-    std::exception_ptr failure;
     try {
       std::vector<void*> addresses(state.uses.size());
       for (std::size_t item = 0; item < lent.size(); ++item) {
@@ -236,9 +253,11 @@ void Collective::submit(const std::vector<DataBuffer>& handles) {
       }
       state.executor->run(addresses, patience);
     } catch (...) {
-      failure = std::current_exception();
+      fail_as_task(std::current_exception());
+      loan->give_back();
+      throw;
     }
-    loan->give_back(failure);
+    loan->give_back();
   }));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -22,11 +23,13 @@ struct Buffer {
   Buffer(std::span<T> memory)
       : address(const_cast<std::remove_const_t<T>*>(memory.data())),
         bytes(memory.size_bytes()),
-        writable(!std::is_const_v<T>) {}
+        writable(!std::is_const_v<T>),
+        scalar(find_scalar<T>()) {}
 
   void* address = nullptr;
   std::size_t bytes = 0;
   bool writable = false;
+  std::optional<Scalar> scalar;
 };
 
 /// The same as a data handle.
@@ -34,19 +37,23 @@ struct DataBuffer {
   DataBuffer() = default;
   template <class T>
   DataBuffer(Data<T>& data)
-      : handle(&data), bytes(data.size() * sizeof(T)), writable(!std::is_const_v<T>) {}
+      : handle(&data),
+        bytes(data.size() * sizeof(T)),
+        writable(!std::is_const_v<T>),
+        scalar(find_scalar<T>()) {}
 
   Handle* handle = nullptr;
   std::size_t bytes = 0;
   bool writable = false;
+  std::optional<Scalar> scalar;
 };
 
 /// A description, planned once for this machine, to run many times. Every rank runs it equally
 /// often, and the runs of one Collective take place in order. It must not outlive the Runtime.
 class Collective {
  public:
-  /// Collective. All ranks throw InputError if they
-  /// disagree, or if the description, the settings or the buffers are wrong on any of them.
+  /// Collective. All ranks throw InputError if they disagree, or if the description, the settings
+  /// or the buffers are wrong on any of them.
   ///
   /// With `buffers`, every run uses those. Without, each run names its own, and what crosses shared
   /// memory passes through a few chunks of scratch space.

@@ -51,11 +51,11 @@ int call_mpi(Standard standard, const Trial& trial, const void* from, void* to, 
 }
 
 /// Whole numbers, so small that floating-point sums are exact in any order.
-void fill(Bytes bytes, Scalar scalar, const Ranks& ranks) {
+void fill(Bytes bytes, Scalar scalar, const Ranks& ranks, std::uint64_t seed) {
   const std::uint64_t values = std::max((1 << 23) / ranks.size(), 2);
   with_type(scalar, [&](auto zero) {
     using T = decltype(zero);
-    std::uint64_t state = ranks.rank() + 1;
+    std::uint64_t state = seed * ranks.size() + ranks.rank() + 1;
     for (T& element : std::span(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T))) {
       state = state * 6364136223846793005U + 1442695040888963407U;
       element = static_cast<T>(static_cast<std::int64_t>((state >> 32) * values >> 32) -
@@ -64,10 +64,21 @@ void fill(Bytes bytes, Scalar scalar, const Ranks& ranks) {
   });
 }
 
+/// The root of a broadcast has its input there.
+void reset(Bytes output, Bytes input, bool broadcasts) {
+  if (broadcasts) {
+    std::ranges::copy(input, output.begin());
+  } else {
+    std::ranges::fill(output, std::byte{0x5a});
+  }
+}
+
 /// Collective.
-double median_seconds(const Ranks& ranks, int repeats, const std::function<void()>& work) {
+double median_seconds(const Ranks& ranks, int repeats, const std::function<void()>& prepare,
+                      const std::function<void()>& work) {
   std::vector<double> seconds(repeats);
   for (double& taken : seconds) {
+    prepare();
     MPI_Barrier(MPI_COMM_WORLD);
     const Stopwatch stopwatch;
     work();
@@ -118,6 +129,7 @@ struct Comparison::Arrays {
   Bytes their_result;           ///< Where MPI's ends up, if that is on a GPU.
   std::vector<Pin> pins;
   std::optional<Stream> stream;
+  std::uint64_t seed = 0;
 
   Bytes keep(std::shared_ptr<void> array, std::size_t bytes) {
     return {static_cast<std::byte*>(memory.emplace_back(std::move(array)).get()), bytes};
@@ -164,7 +176,7 @@ Comparison::Comparison(Runtime& runtime, const Trial& trial)
                           bytes);
     }
     for (Bytes& array : arrays.theirs) array = arrays.keep(allocate_pages(bytes), bytes);
-    fill(arrays.theirs[0], trial.scalar, ranks);
+    fill(arrays.theirs[0], trial.scalar, ranks, arrays.seed++);
     if (place.is_gpu()) {
       arrays.stream.emplace(place.gpu);
       arrays.fetched = arrays.keep(allocate_pages(bytes), bytes);
@@ -173,7 +185,6 @@ Comparison::Comparison(Runtime& runtime, const Trial& trial)
         if (!arrays.pins.emplace_back(array).holds()) throw Error("CUDA could not pin host memory");
       }
     }
-    arrays.copy(arrays.ours[0], arrays.theirs[0], bytes);
   });
   start_mpi();
 }
@@ -201,28 +212,39 @@ Verdict Comparison::measure(Standard standard) {
              static_cast<int>(count));
     if (arrays.stream && !broadcasts) arrays.copy(arrays.their_result, arrays.theirs[1], got);
   };
-  // All of the buffer is compared, so a write out of place shows too.
   const std::size_t whole = arrays.ours[1].size();
   const auto results_match = [&] {
+    // New input, so that nothing left by an earlier run can pass for the result.
+    const Bytes input = arrays.theirs[0];
+    std::memmove(input.data(), input.data() + element, whole - element);
+    fill(input.last(element), trial_.scalar, ranks, arrays.seed++);
+    reset(arrays.theirs[1], input, broadcasts);
+    for (const int buffer : {0, 1}) arrays.copy(arrays.ours[buffer], arrays.theirs[buffer], whole);
+    run_mpi();
+    collective.run();
     if (arrays.stream) arrays.copy(arrays.fetched, arrays.ours[1], whole);
+    // All of the buffer is compared, so a write out of place shows too.
     const Bytes result = arrays.stream ? arrays.fetched : arrays.ours[1];
     return std::memcmp(result.data(), arrays.theirs[1].data(), whole) == 0;
   };
+  // As in real use, each rank has just written its buffers, so no other rank's cache holds them.
+  const auto rewrite = [&](const std::array<Bytes, 2>& buffers, Bytes input) {
+    if (arrays.stream || whole > (std::size_t{8} << 20)) return;
+    std::ranges::copy(input, buffers[0].begin());
+    reset(buffers[1], input, broadcasts);
+  };
 
-  std::ranges::fill(arrays.theirs[1], std::byte{0x5a});
-  if (broadcasts) std::ranges::copy(arrays.theirs[0], arrays.theirs[1].begin());
-  arrays.copy(arrays.ours[1], arrays.theirs[1], whole);
-  run_mpi();
-  collective.run();
   bool correct = results_match();
-
   Verdict verdict;
   verdict.bytes = count * blocks * element;
   verdict.repeats = trial_.repeats > 0
                         ? trial_.repeats
                         : static_cast<int>(std::clamp<std::size_t>((1 << 27) / whole, 5, 201) | 1);
-  verdict.mpi_seconds = median_seconds(ranks, verdict.repeats, run_mpi);
-  verdict.seconds = median_seconds(ranks, verdict.repeats, [&] { collective.run(); });
+  verdict.mpi_seconds = median_seconds(
+      ranks, verdict.repeats, [&] { rewrite(arrays.theirs, arrays.ours[0]); }, run_mpi);
+  verdict.seconds = median_seconds(
+      ranks, verdict.repeats, [&] { rewrite(arrays.ours, arrays.theirs[0]); },
+      [&] { collective.run(); });
   correct &= results_match();
   verdict.correct = std::ranges::min(ranks.gather(correct ? 1 : 0)) == 1;
   verdict.settings = collective.settings();

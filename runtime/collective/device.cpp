@@ -63,6 +63,8 @@ std::shared_ptr<void> import_on_gpu(const IpcHandle& handle, int gpu) {
           }};
 }
 
+void keep_thread_on(int gpu) { succeeded(cudaSetDevice(machine().gpu(gpu).device)); }
+
 bool cores_can_reach(const void* address) {
   return machine().gpus.empty() || attributes_of(address).type != cudaMemoryTypeDevice;
 }
@@ -111,6 +113,7 @@ namespace {
 std::shared_ptr<void> allocate_on_gpu(std::size_t, int) { refuse(); }
 bool export_from_gpu(void*, int, IpcHandle&) { refuse(); }
 std::shared_ptr<void> import_on_gpu(const IpcHandle&, int) { refuse(); }
+void keep_thread_on(int) {}
 bool cores_can_reach(const void*) { return true; }
 bool gpus_can_reach(const void*) { return false; }
 Stream::Stream(int gpu) : gpu_(gpu) { refuse(); }

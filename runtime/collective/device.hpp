@@ -17,6 +17,9 @@ std::shared_ptr<void> allocate_on_gpu(std::size_t bytes, int gpu);
 bool export_from_gpu(void* allocation, int gpu, IpcHandle& handle);
 std::shared_ptr<void> import_on_gpu(const IpcHandle& handle, int gpu);
 
+/// For a thread of our own, which would otherwise start a context on the first device.
+void keep_thread_on(int gpu);
+
 bool cores_can_reach(const void* address);
 bool gpus_can_reach(const void* address);
 

@@ -6,6 +6,7 @@
 
 #include "runtime/core/error.hpp"
 #include "runtime/core/failure.hpp"
+#include "runtime/core/loan.hpp"
 #include "runtime/core/messages.hpp"
 #include "runtime/core/poll.hpp"
 
@@ -76,13 +77,21 @@ void Executor::run(std::span<void* const> buffers, Patience patience) {
       },
       patience);
 
-  if (!failure_.empty()) throw Error(failure_);
-  if (const int culprit = signals_.culprit(run_); culprit >= 0) {
-    throw Consequence(fmt::format("rank {} failed or left before a collective had ended", culprit));
-  }
+  if (const int culprit = signals_.culprit(run_); culprit >= 0) throw_failure(culprit);
   if (const Traffic& sent = program_.shared_traffic; sent.messages > 0) {
     count_sent(sent.bytes);
     count_sent(0, sent.messages - 1);
+  }
+}
+
+void Executor::throw_failure(int culprit) const {
+  try {
+    if (!failure_.empty()) throw Error(failure_);
+    throw Consequence(fmt::format("rank {} failed or left before a collective had ended", culprit));
+  } catch (const Error&) {
+    // Messages have carried garbage to ranks that only Runtime::check can tell.
+    if (program_.messages > 0) fail_as_task(std::current_exception());
+    throw;
   }
 }
 
@@ -166,7 +175,10 @@ void Executor::post(const Action& action, Message& message) {
   ++messages_in_flight_;
   const std::int64_t tag = first_tag_ + action.message;
   if (sends) {
-    send(ranks_, message.data, action.targets[0].rank, tag, {ended, &message});
+    // A receiver has room for the first chunks. StarPU would allocate more for any that came early.
+    const bool may_be_early = action.chunk >= scratch_arenas / 2;
+    (may_be_early ? send_when_expected : send)(ranks_, message.data, action.targets[0].rank, tag,
+                                               {ended, &message});
   } else {
     receive(ranks_, message.data, action.sources[0].rank, tag, {ended, &message});
   }

@@ -40,6 +40,7 @@ class Executor {
 
   [[nodiscard]] bool are_raised(const std::vector<Flag>& flags, std::uint64_t run);
   [[nodiscard]] bool is_ready(std::size_t action);
+  [[noreturn]] void throw_failure(int culprit) const;
   void begin_ready_actions();
   void post(const Action& action, Message& message);
   void combine(const Action& action);

@@ -20,6 +20,7 @@ void Hops::begin_chunk(std::size_t step, std::size_t chunk) {
   // Neighbouring steps have arenas of their own, or one could not begin until the other had ended.
   arena_ = static_cast<int>(chunk % (scratch_arenas / 2) * 2 + step % 2);
   scratch_used_.assign(layout_.seated.size(), {});
+  last_staged_.assign(layout_.seated.size(), {});
   if (chunk == 0) load_.assign(layout_.seated.size(), 0);
 }
 
@@ -51,10 +52,14 @@ bool Hops::is_writable(Location location) const {
 
 Location Hops::readable(Location location) {
   if (is_readable(location)) return location;
-  const Location staged = take_scratch(
-      location.rank, transport() == Transport::ipc ? Space::gpu_scratch : Space::host_scratch);
-  copy(location.rank, location, staged);
-  return staged;
+  const Space space = transport() == Transport::ipc ? Space::gpu_scratch : Space::host_scratch;
+  // Several primitives may read the same elements, which then do not change within the step.
+  Staged& staged = last_staged_[location.rank];
+  if (staged.original != location || staged.count != move_.count || staged.copy.space != space) {
+    staged = {location, take_scratch(location.rank, space), move_.count};
+    copy(location.rank, location, staged.copy);
+  }
+  return staged.copy;
 }
 
 Location Hops::send(Location from, int rank, std::optional<Location> into) {

@@ -32,6 +32,12 @@ class Hops {
                  std::size_t level);
 
  private:
+  struct Staged {
+    Location original;
+    Location copy;
+    std::size_t count = 0;
+  };
+
   [[nodiscard]] Transport transport() const { return layout_.levels[move_.level].transport; }
   [[nodiscard]] bool is_readable(Location location) const;
   [[nodiscard]] bool is_writable(Location location) const;
@@ -51,7 +57,8 @@ class Hops {
   Move move_;
   int arena_ = 0;
   std::vector<std::array<std::size_t, 2>> scratch_used_;
-  std::vector<std::size_t> load_;  ///< Elements that each rank has touched in this step.
+  std::vector<Staged> last_staged_;  ///< By rank, in this chunk.
+  std::vector<std::size_t> load_;    ///< Elements that each rank has touched in this step.
 };
 
 }  // namespace starmeans::collective

@@ -59,6 +59,7 @@ void RunQueue::take_next(std::unique_lock<std::mutex>& lock, Patience patience) 
 }
 
 void RunQueue::serve() {
+  prepare_();
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return can_begin() || (closing_ && entries_.empty()); });

@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "runtime/collective/signals.hpp"
 
@@ -17,7 +18,8 @@ class RunQueue {
  public:
   using Run = std::function<void(Patience)>;
 
-  RunQueue() = default;
+  /// The thread, if it is ever needed, first calls `prepare`.
+  explicit RunQueue(std::function<void()> prepare) : prepare_(std::move(prepare)) {}
   /// Lets the runs end first.
   ~RunQueue();
   RunQueue(const RunQueue&) = delete;
@@ -42,6 +44,7 @@ class RunQueue {
   void take_next(std::unique_lock<std::mutex>& lock, Patience patience);
   void serve();
 
+  std::function<void()> prepare_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> entries_;

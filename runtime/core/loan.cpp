@@ -35,13 +35,14 @@ void* Loan::address(std::size_t index) const {
   return starpu_data_handle_to_pointer(items_[index].handle, static_cast<unsigned>(node_));
 }
 
-void Loan::give_back(const std::exception_ptr& failure) {
-  if (failure) {
-    Machine& shared = machine();
-    const std::scoped_lock lock(shared.failure_mutex);
-    if (!shared.failed.exchange(true)) shared.failure = failure;
-  }
+void Loan::give_back() {
   for (const Item& item : items_) starpu_data_release_on_node(item.handle, node_);
+}
+
+void fail_as_task(const std::exception_ptr& failure) {
+  Machine& shared = machine();
+  const std::scoped_lock lock(shared.failure_mutex);
+  if (!shared.failed.exchange(true)) shared.failure = failure;
 }
 
 const void* home_of(Handle& data) {

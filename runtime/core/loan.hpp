@@ -26,8 +26,8 @@ class Loan {
   /// Of the data that was added as number `index`. Only once granted.
   [[nodiscard]] void* address(std::size_t index) const;
 
-  /// Lets later tasks run. A failure is reported as a task's is.
-  void give_back(const std::exception_ptr& failure);
+  /// Lets later tasks run.
+  void give_back();
 
  private:
   struct Item {
@@ -42,6 +42,9 @@ class Loan {
   std::atomic<std::size_t> missing_ = 0;
   std::function<void()> granted_;
 };
+
+/// As if a task had thrown it: later tasks skip their work, and Runtime::check throws on all ranks.
+void fail_as_task(const std::exception_ptr& failure);
 
 /// Null if the data has no home.
 const void* home_of(Handle& data);

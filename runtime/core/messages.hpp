@@ -19,6 +19,9 @@ struct Completion {
 std::int64_t reserve_tags(std::int64_t count);
 
 void send(const Ranks& ranks, Handle& data, int to, std::int64_t tag, Completion done = {});
+/// Holds the data back until its receive is posted, at the cost of a round trip.
+void send_when_expected(const Ranks& ranks, Handle& data, int to, std::int64_t tag,
+                        Completion done);
 void receive(const Ranks& ranks, Handle& data, int from, std::int64_t tag, Completion done = {});
 
 }  // namespace starmeans

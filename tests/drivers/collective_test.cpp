@@ -27,7 +27,6 @@ TEST_F(CollectiveCommand, ErrorsNameTheCause) {
   EXPECT_TRUE(is_refused("collective allreduce --bytes 1K", {"'allreduce'", "all-reduce"}));
   EXPECT_TRUE(is_refused("collective gather", {"--bytes"}));
   EXPECT_TRUE(is_refused("collective gather --bytes 1K --hierarchy 2,x", {"--hierarchy", "'x'"}));
-  EXPECT_TRUE(is_refused("collective gather --bytes 1K --transport ipc", {"ipc", "GPU"}));
   EXPECT_TRUE(is_refused("collective gather --bytes 1K --root 1", {"root"}));
   EXPECT_TRUE(is_refused("collective gather --bytes 1T", {"MPI"}));
 }

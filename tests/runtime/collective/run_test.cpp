@@ -66,7 +66,10 @@ class Real : public testing::TestWithParam<bool> {
     all_reduce(description, {}, {}, values.size(), operation);
     Array<T> array(values.size(), place(), true);
     array.set(values);
-    Collective(runtime(), description, {array.span}, {.place = place()}).run();
+    Collective collective(runtime(), description, {array.span}, {.place = place()});
+    EXPECT_EQ(collective.settings().transports.back(),
+              GetParam() ? Transport::ipc : Transport::shared);
+    collective.run();
     return array.get();
   }
 
@@ -155,6 +158,7 @@ TEST_P(Real, EveryTypeAndOperator) {
   expect_operators<std::int32_t>();
   expect_operators<std::uint32_t>();
   expect_operators<std::int64_t>();
+  expect_operators<std::uint64_t>();
   expect_operators<float>();
   expect_operators<double>();
 }

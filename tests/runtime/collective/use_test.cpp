@@ -106,6 +106,8 @@ TEST(RealErrors, OneRanksFaultIsThrownOnAll) {
   EXPECT_THROW(Collective(runtime(), sum_of(9), {}, {.place = Place{runtime().gpus()}}),
                InputError);
   EXPECT_THROW(Collective(runtime(), Description(ranks() + 1, Scalar::int32)), InputError);
+  std::vector<float> floats(10);
+  EXPECT_THROW(Collective(runtime(), sum_of(9), {std::span(floats)}), InputError);
   Description description(ranks(), Scalar::int32);
   description.multicast(0, {0}, ranks() - 1, {1}, 4);
   description.multicast(0, {0}, 0, {1, 4}, 4);
@@ -122,6 +124,17 @@ TEST(RealErrors, ARankThatLeavesFailsTheOthers) {
   if (rank() == 1) return;
   collective.start();
   EXPECT_THROW(collective.wait(), Error);
+}
+
+TEST(RealErrors, ASubmittedRunFailsAsATaskDoes) {
+  if (runtime().ranks().host_size() < 2) GTEST_SKIP() << "needs several ranks on a host";
+  const Awake awake(runtime());
+  auto data = Data<std::int32_t>::owned(100'000);
+  if (Collective collective(runtime(), sum_of(100'000)); rank() != 1) {
+    collective.submit({data});
+    EXPECT_THROW(collective.wait(), Error);
+  }
+  EXPECT_THROW(runtime().check(), Error);
 }
 
 TEST(RealErrors, WhereMemoryCannotBeSharedMessagesServe) {
