@@ -56,26 +56,23 @@ void Executor::run(std::span<void* const> buffers, Patience patience) {
     workspace_.set_buffer(buffer, buffers[buffer]);
   }
   signals_.raise(0, ++run_);
-  const std::size_t actions = program_.actions.size();
   first_open_ = 0;
-  signals_.wake();
-  while (first_open_ < actions) {
-    signals_.await(
-        [this] {
-          for (std::size_t action = first_open_; action < begun_.size(); ++action) {
-            if (is_ready(action)) return true;
-          }
-          return false;
-        },
-        patience);
+  // A wake stalls until the flags are out, so a short run first does what it can.
+  if (outgrows_cache_ || stream_) signals_.wake();
+  begin_ready_actions();
+  while (first_open_ < begun_.size()) {
+    signals_.await([this] { return is_any_ready(); }, patience);
     begin_ready_actions();
   }
-  signals_.await(
-      [this] {
-        return are_raised(program_.before_return, run_) &&
-               are_raised(program_.before_reuse, run_ + 1 - workspace_.scratch_copies());
-      },
-      patience);
+  signals_.await([this] { return are_raised(program_.before_return, run_); }, patience);
+  // The next run needs a free copy of the scratch space. A look at the readers' flags costs cache
+  // misses, so what it shows is remembered.
+  const std::uint64_t copies = workspace_.scratch_copies();
+  if (scratch_read_ + copies <= run_) {
+    scratch_read_ = run_ + 1 - copies;
+    signals_.await([this] { return are_raised(program_.before_reuse, scratch_read_); }, patience);
+    if (copies > 2 && are_raised(program_.before_reuse, run_ - 1)) scratch_read_ = run_ - 1;
+  }
 
   if (const int culprit = signals_.culprit(run_); culprit >= 0) throw_failure(culprit);
   if (const Traffic& sent = program_.shared_traffic; sent.messages > 0) {
@@ -101,6 +98,13 @@ bool Executor::are_raised(const std::vector<Flag>& flags, std::uint64_t run) {
 
 bool Executor::is_ready(std::size_t action) {
   return begun_[action] != run_ && are_raised(program_.actions[action].after, run_);
+}
+
+bool Executor::is_any_ready() {
+  for (std::size_t action = first_open_; action < begun_.size(); ++action) {
+    if (is_ready(action)) return true;
+  }
+  return false;
 }
 
 template <class Work>

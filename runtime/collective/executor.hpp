@@ -40,6 +40,7 @@ class Executor {
 
   [[nodiscard]] bool are_raised(const std::vector<Flag>& flags, std::uint64_t run);
   [[nodiscard]] bool is_ready(std::size_t action);
+  [[nodiscard]] bool is_any_ready();
   [[noreturn]] void throw_failure(int culprit) const;
   void begin_ready_actions();
   void post(const Action& action, Message& message);
@@ -57,6 +58,7 @@ class Executor {
   std::int64_t first_tag_;
 
   std::uint64_t run_ = 0;
+  std::uint64_t scratch_read_ = 0;    ///< The others have read the scratch space up to this run.
   std::vector<std::uint64_t> begun_;  ///< For each action, the last run that began it.
   std::size_t first_open_ = 0;        ///< All actions before this one have begun.
   std::vector<std::uint32_t> launched_;

@@ -37,7 +37,7 @@ struct alignas(line_pair) Signals::Header {
 };
 
 std::size_t Signals::bytes_for(std::size_t flags) {
-  return sizeof(Header) + round_up(flags * sizeof(std::uint64_t), line_pair);
+  return sizeof(Header) + round_up(flags * sizeof(Slot), line_pair);
 }
 
 Signals::Signals(int ranks, int rank) : rank_(rank), flags_(ranks) {}
@@ -46,7 +46,7 @@ void Signals::add(int rank, int process, void* memory, std::size_t flags) {
   if (rank == rank_) own_ = members_.size();
   auto* const header = static_cast<Header*>(memory);
   members_.push_back({rank, process, header, flags});
-  flags_[rank] = reinterpret_cast<std::atomic<std::uint64_t>*>(header + 1);
+  flags_[rank] = reinterpret_cast<Slot*>(header + 1);
 }
 
 void Signals::wake() const {
@@ -115,7 +115,7 @@ bool Signals::have_all_left() const {
 }
 
 void Signals::raise_for_good(const Member& member) const {
-  for (std::size_t index = member.flags; index-- > 0;) flags_[member.rank][index] = never;
+  for (std::size_t index = member.flags; index-- > 0;) flags_[member.rank][index].run = never;
   wake();
 }
 

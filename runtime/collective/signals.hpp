@@ -28,12 +28,12 @@ class Signals {
   void add(int rank, int process, void* memory, std::size_t flags);
 
   [[nodiscard]] bool is_raised(Flag flag, std::uint64_t run) const {
-    return flags_[flag.rank][flag.index].load(std::memory_order_acquire) >= run;
+    return flags_[flag.rank][flag.index].run.load(std::memory_order_acquire) >= run;
   }
 
   /// Sleepers notice only after `wake`. Any thread may call these two.
   void raise(std::uint32_t index, std::uint64_t run) const {
-    flags_[rank_][index].store(run, std::memory_order_release);
+    flags_[rank_][index].run.store(run, std::memory_order_release);
   }
   void wake() const;
 
@@ -53,6 +53,10 @@ class Signals {
 
  private:
   struct Header;
+  /// A cache line each, so that to poll one flag does not delay the raising of the next.
+  struct alignas(64) Slot {
+    std::atomic<std::uint64_t> run;
+  };
   struct Member {
     int rank;
     int process;
@@ -66,7 +70,7 @@ class Signals {
   int rank_;
   std::size_t own_ = 0;
   std::vector<Member> members_;
-  std::vector<std::atomic<std::uint64_t>*> flags_;
+  std::vector<Slot*> flags_;
 };
 
 }  // namespace starmeans::collective

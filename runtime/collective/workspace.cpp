@@ -41,7 +41,9 @@ Workspace::Workspace(const Ranks& ranks, const Layout& layout, std::span<const S
       views_(ranks.size()),
       signals_(ranks.size(), rank_) {
   const Place place = layout.settings.place;
-  if (!place.is_gpu() && host_arenas_.back() * element <= (1 << 20)) copies_ = 2;
+  if (const std::size_t bytes = host_arenas_.back() * element; !place.is_gpu()) {
+    copies_ = bytes <= (1 << 12) ? 8 : bytes <= (1 << 20) ? 2 : 1;
+  }
   const auto is_neighbour = [&](int rank) {
     return rank == rank_ || (layout.shares_memory() && sites[rank].host == sites[rank_].host);
   };

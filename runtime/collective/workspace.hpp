@@ -33,7 +33,8 @@ class Workspace {
   /// Unmaps the others' GPU memory, and tells whether there was any.
   bool close_gpu_imports();
 
-  /// Small scratch space exists twice, so that a rank need not wait for its readers to end a run.
+  /// Small scratch space exists several times, so that a rank need not wait for its readers to end
+  /// a run.
   [[nodiscard]] std::uint64_t scratch_copies() const { return copies_; }
 
   /// This rank's buffers may change from run to run.
