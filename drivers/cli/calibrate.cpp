@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <optional>
 
 #include "drivers/cli/calibration_jobs.hpp"
@@ -20,16 +19,16 @@ namespace {
 
 constexpr const char* introduction =
     R"(Times every operation on this machine and saves the performance models, which the dmda
-schedulers use. Then it runs again, and prints predicted against measured times.
+schedulers use. Then it runs other data, and prints predicted against measured times.
 
   [mpirun -np P] starmeans calibrate
   starmeans calibrate --rows 10000000 --dim 128 -k 1024
 )";
 
 /// Runs the jobs on the GPUs if there are any, and on the cores.
-void run_everything(Runtime& runtime, unsigned seed) {
+void run_everything(Runtime& runtime, unsigned seed, double scale) {
   const auto run = [&] {
-    for (const JobShape& shape : typical_shapes(runtime)) run_job(runtime, shape, seed);
+    for (const JobShape& shape : typical_shapes(runtime, scale)) run_job(runtime, shape, seed);
     for (const auto& exercise : Exercise::all()) exercise.second(runtime);
   };
   run();
@@ -40,19 +39,17 @@ void run_everything(Runtime& runtime, unsigned seed) {
   run();
 }
 
-double error_of(double predicted, const Timing& timing) {
-  return 100 * std::abs(predicted / timing.seconds - 1);
-}
-
 /// Compares new timings with what the models, which have not seen them, predict.
 std::string comparison(Models& models, const Models::Measured& measured) {
   constexpr const char* layout = "{:<28}{:<8}{:>7}{:>15}{:>14}{:>14}\n";
   std::string text = fmt::format(layout, "operation", "worker", "sizes", "predicted, us",
                                  "measured, us", "median error");
   std::vector<double> all_errors;
+  std::vector<double> new_errors;
   for (const auto& [operation, model] : measured) {
     for (const WorkerKind kind : worker_kinds) {
       if (model[kind].empty()) continue;
+      const std::vector<Timing> known = models.own(operation)[kind];
       std::vector<double> errors;
       double predicted_sum = 0;
       double measured_sum = 0;
@@ -60,7 +57,10 @@ std::string comparison(Models& models, const Models::Measured& measured) {
         const Cost cost{static_cast<std::uint64_t>(timing.bytes),
                         static_cast<std::uint64_t>(timing.flops)};
         const double predicted = models.predict({operation.c_str(), cost, timing.footprint}, kind);
-        errors.push_back(error_of(predicted, timing));
+        errors.push_back(100 * std::abs(predicted / timing.seconds - 1));
+        if (std::ranges::count(known, timing.footprint, &Timing::footprint) == 0) {
+          new_errors.push_back(errors.back());
+        }
         predicted_sum += predicted;
         measured_sum += timing.seconds;
       }
@@ -74,37 +74,24 @@ std::string comparison(Models& models, const Models::Measured& measured) {
     }
   }
   if (all_errors.empty()) return text;
-  return text +
-         fmt::format("\nmedian error {:.1f}% over {} sizes", median(all_errors), all_errors.size());
-}
-
-/// Predicts each timing from the others of its operation.
-std::string interpolation_error(const Models::Measured& measured) {
-  std::vector<double> errors;
-  for (const auto& entry : measured) {
-    for (const std::vector<Timing>& timings : entry.second) {
-      for (std::size_t left_out = 0; timings.size() > 1 && left_out < timings.size(); ++left_out) {
-        std::vector<Timing> others = timings;
-        others.erase(others.begin() + left_out);
-        errors.push_back(error_of(predict_seconds(others, timings[left_out]), timings[left_out]));
-      }
-    }
-  }
-  if (errors.empty()) return "";
-  return fmt::format("; {:.1f}% for a size that the models lack", median(errors));
+  text +=
+      fmt::format("\nmedian error {:.1f}% over {} sizes", median(all_errors), all_errors.size());
+  if (new_errors.empty()) return text;
+  return text + fmt::format("; {:.1f}% over the {} that the models had not seen",
+                            median(new_errors), new_errors.size());
 }
 
 void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
   const Stopwatch stopwatch;
   const Ranks& ranks = runtime.ranks();
   Console console(ranks, false);
-  const ModelFolder folder = setup_of(runtime).model_folder;
-  ranks.together([&] {
-    if (folder.writable) return;
-    throw InputError(
-        fmt::format("the model folder {} is read-only; name another in STARPU_PERF_MODEL_DIR",
-                    folder.path.string()));
-  });
+  const auto [folder, in_place_of] = setup_of(runtime).model_folder;
+  if (!in_place_of.empty()) {
+    console.warn(
+        fmt::format("{} is not to be written, so the models go to a temporary folder; to keep "
+                    "them, set STARPU_PERF_MODEL_DIR",
+                    in_place_of.string()));
+  }
   if (shape) {
     shape->rows = ceil_div(shape->rows, static_cast<std::size_t>(ranks.size()));
     shape = affordable(runtime, *shape);
@@ -114,23 +101,22 @@ void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
 
   Models& host_models = models(runtime);
   host_models.measure(true);
-  const auto measure = [&](unsigned seed) {
-    shape ? run_job(runtime, *shape, seed) : run_everything(runtime, seed);
+  const auto measure = [&](unsigned seed, double scale) {
+    shape ? run_job(runtime, *shape, seed) : run_everything(runtime, seed, scale);
     return host_models.take_measured();
   };
   const auto learn = [&](const Models::Measured& measured, Models::Keep keep) {
     ranks.together([&] { host_models.learn(measured, keep, ranks.host_rank() == 0); });
   };
   console.status("measuring");
-  const char* const level = std::getenv("STARPU_CALIBRATE");
-  const bool anew = level != nullptr && std::string_view(level) == "2";
-  learn(measure(1), anew ? Models::Keep::nothing : Models::Keep::other_footprints);
+  learn(measure(1, 1),
+        calibration_level() == 2 ? Models::Keep::nothing : Models::Keep::other_footprints);
   console.status("checking the models against a second run");
-  const Models::Measured second = measure(2);
-  console.result(comparison(host_models, second) + interpolation_error(second));
+  const Models::Measured second = measure(2, 0.7);
+  console.result(comparison(host_models, second));
   learn(second, Models::Keep::all);
   console.result(fmt::format("models of host {} in {} after {:.1f} s", model_host_name(),
-                             folder.path.string(), stopwatch.seconds()));
+                             folder.string(), stopwatch.seconds()));
 }
 
 Command parse(const Arguments& arguments) {

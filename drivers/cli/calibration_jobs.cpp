@@ -68,7 +68,7 @@ HostArray<std::byte> make_rows(Runtime& runtime, const JobShape& shape, unsigned
 
 }  // namespace
 
-std::vector<JobShape> typical_shapes(const Runtime& runtime) {
+std::vector<JobShape> typical_shapes(const Runtime& runtime, double scale) {
   const bool with_gpus = std::ranges::min(runtime.ranks().gather(runtime.gpus())) > 0;
   std::vector<JobShape> shapes;
   for (const std::size_t columns : {4, 32, 128, 768}) {
@@ -80,16 +80,20 @@ std::vector<JobShape> typical_shapes(const Runtime& runtime) {
   shapes.push_back({0, 384, 256, Dtype::float32, kmeans::Metric::cosine});
   shapes.push_back({0, 16, 64, Dtype::float32, kmeans::Metric::cosine});
   for (JobShape& shape : shapes) {
-    shape.rows = std::max(std::min(rows_within(runtime, shape, with_gpus ? 0.002 : 0.06),
-                                   (std::size_t{1} << 26) / (shape.columns + 12)),
-                          2 * shape.clusters);
+    const std::size_t rows = std::min(rows_within(runtime, shape, with_gpus ? 0.002 : 0.06),
+                                      (std::size_t{1} << 26) / (shape.columns + 12));
+    shape.clusters = static_cast<std::size_t>(static_cast<double>(shape.clusters) / scale);
+    shape.rows =
+        std::max(static_cast<std::size_t>(static_cast<double>(rows) * scale), 2 * shape.clusters);
+    // Seeding runs the same operations, and would take most of the time.
+    shape.init = kmeans::Init::random;
   }
   return shapes;
 }
 
 JobShape affordable(const Runtime& runtime, JobShape shape) {
   const auto ranks = static_cast<std::size_t>(runtime.ranks().size());
-  const std::size_t most = rows_within(runtime, shape, 2);
+  const std::size_t most = rows_within(runtime, shape, 1);
   if (most * ranks < shape.clusters) {
     throw InputError(fmt::format(
         "{} clusters of {} columns are too many to calibrate here in two minutes; run the job "
@@ -105,7 +109,7 @@ void run_job(Runtime& runtime, const JobShape& shape, unsigned seed) {
   runtime.ranks().together([&] { rows = make_rows(runtime, shape, seed); });
   kmeans::FitParameters parameters;
   parameters.n_clusters = shape.clusters;
-  parameters.init = kmeans::Init::random;
+  parameters.init = shape.init;
   parameters.seed = seed;
   parameters.max_iter = 6;
   parameters.tol = 0;

@@ -14,10 +14,12 @@ struct JobShape {
   std::size_t clusters = 0;
   Dtype dtype = Dtype::float32;
   kmeans::Metric metric = kmeans::Metric::euclidean;
+  kmeans::Init init = kmeans::Init::kmeans_plus_plus;
 };
 
-/// Collective. Narrow and wide rows, with few and many clusters.
-std::vector<JobShape> typical_shapes(const Runtime& runtime);
+/// Collective. Narrow and wide rows, with few and many clusters. The rows are multiplied by
+/// `scale`, and the clusters divided by it.
+std::vector<JobShape> typical_shapes(const Runtime& runtime, double scale);
 
 /// Collective. The shape with no more rows than the ranks can fit in seconds, and in their memory.
 /// Throws InputError if that leaves fewer rows than clusters.

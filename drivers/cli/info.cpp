@@ -1,7 +1,5 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <array>
 #include <cstdio>
 
 #include "codelets/kmeans/assign.hpp"
@@ -55,9 +53,7 @@ std::string calibration_of(const Runtime& runtime) {
 std::string describe(const Runtime& runtime) {
   const Ranks& ranks = runtime.ranks();
   const Setup setup = setup_of(runtime);
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  std::string text = fmt::format("rank {} of {}, on {}\n", ranks.rank(), ranks.size(), host.data());
+  std::string text = fmt::format("rank {} of {}, on {}\n", ranks.rank(), ranks.size(), host_name());
   const auto line = [&](std::string_view key, std::string_view value) {
     text += fmt::format("  {:<16}{}\n", key, value);
   };
@@ -73,8 +69,10 @@ std::string describe(const Runtime& runtime) {
                      gpu.ranks > 1 ? fmt::format(", shared by {} ranks", gpu.ranks) : ""));
   }
   line("scheduler", setup.scheduler);
-  line("model folder",
-       setup.model_folder.path.string() + (setup.model_folder.writable ? "" : " (read-only)"));
+  const auto& [folder, in_place_of] = setup.model_folder;
+  line("model folder", in_place_of.empty() ? folder.string()
+                                           : fmt::format("{}, since {} is not to be written",
+                                                         folder.string(), in_place_of.string()));
   line("model host", model_host_name());
   line("calibrated", calibration_of(runtime));
   line("CUDA-aware MPI", setup.cuda_aware_mpi ? "yes" : "no");

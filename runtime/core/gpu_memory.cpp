@@ -38,17 +38,38 @@ bool is_pinned(const std::byte* address) {
          attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address;
 }
 
-std::size_t gpu_budget(const Runtime& /*runtime*/, int gpu) {
+namespace {
+
+/// This rank's part of the device's free bytes.
+std::size_t free_share(int gpu) {
   const OnDevice device(gpu);
   std::size_t free = 0;
   std::size_t total = 0;
   cudaMemGetInfo(&free, &total);
+  return free / static_cast<std::size_t>(machine().gpu(gpu).sharers);
+}
+
+}  // namespace
+
+void limit_shared_gpus() {
+  for (int index = 0; index < std::ssize(machine().gpus); ++index) {
+    GpuWorker& gpu = machine().gpus[index];
+    if (gpu.sharers == 1) continue;
+    // The limit itself is fixed at start-up, before the other ranks' contexts exist.
+    const starpu_ssize_t room = starpu_memory_get_available(gpu.memory_node);
+    gpu.withheld_bytes =
+        std::max<starpu_ssize_t>(room - static_cast<starpu_ssize_t>(free_share(index)), 0);
+    starpu_memory_allocate(gpu.memory_node, gpu.withheld_bytes, STARPU_MEMORY_OVERFLOW);
+  }
+}
+
+std::size_t gpu_budget(const Runtime& /*runtime*/, int gpu) {
   const unsigned node = machine().gpu(gpu).memory_node;
   // Between calls, all that StarPU holds is buffers that it frees on demand.
-  const std::size_t share =
-      free / static_cast<std::size_t>(machine().gpu(gpu).sharers) + starpu_memory_get_used(node);
+  const std::size_t share = free_share(gpu) + starpu_memory_get_used(node);
   const starpu_ssize_t limit = starpu_memory_get_total(node);
-  const std::size_t most = limit > 0 ? std::min(share, static_cast<std::size_t>(limit)) : share;
+  const std::size_t most = (limit > 0 ? std::min(share, static_cast<std::size_t>(limit)) : share) -
+                           machine().gpu(gpu).withheld_bytes;
   // Small arrays come from chunks of 32 MiB, which are never quite full.
   constexpr std::size_t chunks = std::size_t{64} << 20;
   return most - std::min(most, most / 20 + chunks);
@@ -74,6 +95,8 @@ Pin::Pin(std::span<const std::byte> memory) {
 OnDevice::OnDevice(int /*gpu*/) {}
 
 OnDevice::~OnDevice() = default;
+
+void limit_shared_gpus() {}
 
 std::size_t gpu_budget(const Runtime& /*runtime*/, int /*gpu*/) { return 0; }
 

@@ -21,7 +21,8 @@ struct GpuWorker {
   unsigned memory_node = 0;
   Gpu properties;
   unsigned submitted_tasks = 0;
-  int sharers = 1;  ///< Ranks that use the device.
+  int sharers = 1;                 ///< Ranks that use the device.
+  std::size_t withheld_bytes = 0;  ///< Counted as used by StarPU, but left to the other ranks.
 };
 
 /// Only its worker writes it.
@@ -69,6 +70,10 @@ struct Machine {
 };
 
 Machine& machine();
+
+/// Lowers StarPU's limit on each shared GPU to this rank's part of what is free. StarPU frees its
+/// cached buffers only at its own limit, and would otherwise starve the other ranks for ever.
+void limit_shared_gpus();
 
 /// How often this thread has polled for work since its last task.
 unsigned& idle_polls();

@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
 #include <optional>
 #include <random>
 
@@ -20,33 +22,6 @@ namespace fs = std::filesystem;
 
 /// Below a model folder. The number is the version of StarPU 1.4's format.
 constexpr const char* codelets = "codelets/45";
-
-class TemporaryFolder {
- public:
-  explicit TemporaryFolder(const fs::path& in_place_of) : in_place_of_(in_place_of) {
-    std::error_code ignored;
-    path_ = fs::temp_directory_path(ignored) / "starmeans-XXXXXX";
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw Error(fmt::format(
-          "StarPU needs a folder for its calibration, and neither {} nor the temporary folder is "
-          "writable; set STARPU_PERF_MODEL_DIR",
-          in_place_of.string()));
-    }
-  }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] const fs::path& in_place_of() const { return in_place_of_; }
-
- private:
-  fs::path in_place_of_;
-  std::string path_;
-};
 
 const char* first_set(std::initializer_list<const char*> names, const char* otherwise) {
   for (const char* const name : names) {
@@ -63,12 +38,46 @@ std::vector<fs::path> list(const fs::path& folder) {
   return entries;
 }
 
-bool make_writable(const fs::path& folder) {
-  return std::ranges::all_of(std::array{"bus", codelets}, [&](const char* part) {
-    std::error_code ignored;
+/// A full disk or a kill can leave a file that StarPU would abort on at every start.
+bool has_whole_bus_calibration(const fs::path& folder, const std::string& host) {
+  return std::ranges::all_of(std::array{".config", ".affinity", ".latency", ".bandwidth"},
+                             [&](const char* ending) {
+                               std::ifstream file(folder / "bus" / (host + ending));
+                               return file.seekg(-1, std::ios::end) && file.get() == '\n';
+                             });
+}
+
+std::string draft_of(const fs::path& file) {
+  return fmt::format("{}.draft-{:x}", file.string(), std::random_device{}());
+}
+
+/// Whether StarPU can start with this folder, once it has been made and mended.
+bool make_usable(const fs::path& folder, const std::string& host) {
+  std::error_code ignored;
+  for (const char* const part : {"bus", codelets}) {
     fs::create_directories(folder / part, ignored);
-    return access((folder / part).c_str(), W_OK) == 0;
-  });
+    if (access((folder / part).c_str(), W_OK) != 0) return false;
+  }
+  if (has_whole_bus_calibration(folder, host)) return true;
+  // Without this file StarPU calibrates anew, for which there must be room.
+  fs::remove(folder / "bus" / (host + ".config"), ignored);
+  const std::string probe = draft_of(folder / "bus" / host);
+  std::ofstream file(probe);
+  file << std::string(std::size_t{64} << 10, ' ');
+  file.close();
+  fs::remove(probe, ignored);
+  return file.good();
+}
+
+/// A folder that only this user can reach, and that all ranks and runs on this host share.
+std::optional<fs::path> private_folder() {
+  const fs::path folder =
+      fs::path(first_set({"TMPDIR"}, "/tmp")) / fmt::format("starmeans-{}", geteuid());
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  const bool is_own = lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+                      status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return is_own ? std::optional(folder) : std::nullopt;
 }
 
 /// StarPU builds its paths in 256 bytes, and aborts if it cannot open them.
@@ -84,11 +93,11 @@ void check_names(const fs::path& folder, const std::string& host) {
 }
 
 /// Other processes see all of the copy or none. A copy that fails only costs a calibration.
-void copy_if_missing(const fs::path& file, const fs::path& folder) {
+void copy_if_newer(const fs::path& file, const fs::path& folder) {
   const fs::path target = folder / file.filename();
   std::error_code error;
-  if (fs::exists(target, error)) return;
-  const fs::path draft = fmt::format("{}.draft-{:x}", target.string(), std::random_device{}());
+  if (fs::last_write_time(target, error) >= fs::last_write_time(file, error)) return;
+  const fs::path draft = draft_of(target);
   fs::copy_file(file, draft, error);
   if (!error) fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add, error);
   if (!error) fs::rename(draft, target, error);
@@ -111,10 +120,7 @@ std::vector<fs::path> shipped_folders() {
 }  // namespace
 
 ModelFolder prepare_model_folder() {
-  static std::optional<TemporaryFolder> copy;
   const char* const named = first_set({"STARPU_PERF_MODEL_DIR"}, "");
-  if (copy && copy->path() == named) return {copy->in_place_of(), false};
-
   // In StarPU's order.
   const char* const home =
       first_set({"XDG_CACHE_HOME", "STARPU_HOME", "HOME", "TMPDIR", "TEMP", "TMP"}, "/tmp");
@@ -126,27 +132,31 @@ ModelFolder prepare_model_folder() {
     std::error_code ignored;
     return fs::equivalent(shipped, folder, ignored);
   };
-  if (std::ranges::none_of(shipped_folders(), is_folder) && make_writable(folder)) return {folder};
-
-  copy.emplace(folder);
-  make_writable(copy->path());
-  for (const char* const part : {"bus", codelets}) {
-    for (const fs::path& file : list(folder / part)) {
-      const std::string name = file.filename();
-      if (name.starts_with(host + '.') || name.ends_with('.' + host)) {
-        copy_if_missing(file, fs::path(copy->path()) / part);
-      }
-    }
+  if (std::ranges::none_of(shipped_folders(), is_folder) && make_usable(folder, host)) {
+    return {folder};
   }
-  setenv("STARPU_PERF_MODEL_DIR", copy->path().c_str(), 1);
-  return {folder, false};
+
+  const std::optional<fs::path> temporary = private_folder();
+  const fs::path copy =
+      temporary.value_or("") / fmt::format("{:x}", fs::hash_value(fs::absolute(folder)));
+  check_names(copy, host);
+  if (!temporary || !make_usable(copy, host)) {
+    throw Error(fmt::format(
+        "StarPU needs a folder for its calibration, and can write neither {} nor one of its own "
+        "in TMPDIR; set STARPU_PERF_MODEL_DIR",
+        folder.string()));
+  }
+  for (const fs::path& file : list(folder / codelets)) {
+    if (file.native().ends_with('.' + host)) copy_if_newer(file, copy / codelets);
+  }
+  setenv("STARPU_PERF_MODEL_DIR", copy.c_str(), 1);
+  return {copy, folder};
 }
 
 void copy_shipped_models(const ModelFolder& folder) {
-  if (!folder.writable) return;
   for (const fs::path& machine : shipped_folders()) {
     for (const fs::path& file : list(machine / codelets)) {
-      copy_if_missing(file, folder.path / codelets);
+      copy_if_newer(file, folder.path / codelets);
     }
   }
 }
@@ -159,11 +169,15 @@ std::vector<fs::path> shipped_model_files(const std::string& operation) {
   return files;
 }
 
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 std::string model_host_name() {
   if (const char* const name = first_set({"STARPU_HOSTNAME"}, ""); *name != '\0') return name;
-  std::array<char, 256> buffer{};
-  gethostname(buffer.data(), buffer.size() - 1);
-  const std::string name = buffer.data();
+  const std::string name = host_name();
   return name.substr(0, name.find('.'));
 }
 

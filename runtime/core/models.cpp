@@ -5,6 +5,7 @@
 #include "runtime/core/machine.hpp"
 #include "runtime/core/model_file.hpp"
 #include "runtime/core/model_folder.hpp"
+#include "runtime/core/starpu_api.hpp"
 
 namespace starmeans {
 namespace {
@@ -22,6 +23,8 @@ double guess_seconds(const Timing& call, WorkerKind kind) {
 }  // namespace
 
 Models& models(const Runtime& /*runtime*/) { return machine().models; }
+
+int calibration_level() { return starpu_getenv_number_default("STARPU_CALIBRATE", 0); }
 
 TimeModel& Models::own_locked(const std::string& operation) {
   const auto [entry, is_new] = own_.try_emplace(operation);

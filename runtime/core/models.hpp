@@ -63,4 +63,7 @@ class Models {
 
 Models& models(const Runtime& runtime);
 
+/// STARPU_CALIBRATE: 1 adds a run's times to the models, and 2 starts them anew.
+int calibration_level();
+
 }  // namespace starmeans

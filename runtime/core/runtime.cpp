@@ -73,9 +73,6 @@ void count_sharers(const Ranks& ranks, std::vector<GpuWorker>& gpus) {
 #endif
 }
 
-/// As in StarPU: 1 adds this run's times to the models, and 2 starts them anew.
-int calibration_level() { return starpu_getenv_number_default("STARPU_CALIBRATE", 0); }
-
 void save_models() {
   Models& models = machine().models;
   try {
@@ -151,6 +148,7 @@ Runtime::Runtime() {
   count_sharers(ranks_, shared.gpus);
   shared.loads = std::vector<WorkerLoad>(starpu_worker_get_count());
   shared.crowded = shared.share.crowded || shared.loads.size() > shared.share.cores.size();
+  limit_shared_gpus();
   shared.models.measure(calibration_level() > 0);
   workers_->saves_models = shared.models.measures() && ranks_.host_rank() == 0;
   workers_->hook = starpu_progression_hook_register(rest_when_idle, nullptr);

@@ -1,4 +1,5 @@
 #include <sched.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <sstream>
@@ -25,9 +26,10 @@ class Launch : public InFolder {
   /// The standard output of a run that must succeed in silence, with no calibration but its own.
   static std::string output_of(const std::string& arguments, const std::string& before = "",
                                int ranks = 1) {
-    const Outcome outcome =
-        run(arguments, ranks,
-            "XDG_CACHE_HOME=$PWD STARPU_PERF_MODEL_DIR=$PWD/models STARPU_HOSTNAME=node " + before);
+    const Outcome outcome = run(
+        arguments, ranks,
+        "TMPDIR=$PWD XDG_CACHE_HOME=$PWD STARPU_PERF_MODEL_DIR=$PWD/models STARPU_HOSTNAME=node " +
+            before);
     EXPECT_EQ(outcome.status, 0) << before << ' ' << arguments;
     if (!arguments.starts_with("calibrate")) {
       EXPECT_EQ(outcome.err, "") << before;
@@ -148,14 +150,27 @@ TEST_F(Launch, ShippedModelsAreCopiedAndNeverChanged) {
   EXPECT_EQ(files_in(shipped()), before);
 }
 
-TEST_F(Launch, AReadOnlyModelFolderStopsOnlyCalibration) {
+TEST_F(Launch, APrivateFolderStandsInForAReadOnlyOne) {
   // Not even root can make a folder under /proc.
   const std::string read_only = "STARPU_PERF_MODEL_DIR=/proc/models ";
   output_of(fit + "out", read_only + "STARPU_SCHED=dmda STARPU_CALIBRATE=1");
-  EXPECT_TRUE(mentions(output_of("info", read_only), {"/proc/models (read-only)"}));
-  const Outcome outcome = run(calibrate, 1, read_only);
-  EXPECT_EQ(outcome.status, 2);
-  EXPECT_TRUE(mentions(outcome.err, {"/proc/models", "read-only"}));
+  EXPECT_TRUE(mentions(output_of("info", read_only),
+                       {"/starmeans-", "since /proc/models", "calibrated      yes"}));
+  fs::permissions("starmeans-" + std::to_string(geteuid()), fs::perms::all);
+  const Outcome outcome = run("info", 1, "TMPDIR=$PWD " + read_only);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"/proc/models", "STARPU_PERF_MODEL_DIR"}));
+}
+
+TEST_F(Launch, AFullDiskOrABrokenBusFileDoesNotStopLaterRuns) {
+  const Outcome full = run("info", 1, "ulimit -f 1; TMPDIR=$PWD STARPU_PERF_MODEL_DIR=$PWD/models");
+  EXPECT_EQ(full.status, 1);
+  EXPECT_TRUE(mentions(full.err, {"starmeans: error: ", "can write neither"}));
+  output_of("info");
+  for (const std::string file : {"config", "bandwidth"}) {
+    put("models/bus/node." + file, "");
+    EXPECT_TRUE(mentions(output_of("info"), {"/models\n"}));
+  }
 }
 
 TEST_F(Launch, CalibrateRefusesHalfAShapeOrAHugeOne) {
