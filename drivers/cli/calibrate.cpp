@@ -39,46 +39,52 @@ void run_everything(Runtime& runtime, unsigned seed, double scale) {
   run();
 }
 
-/// Compares new timings with what the models, which have not seen them, predict.
-std::string comparison(Models& models, const Models::Measured& measured) {
-  constexpr const char* layout = "{:<28}{:<8}{:>7}{:>15}{:>14}{:>14}\n";
-  std::string text = fmt::format(layout, "operation", "worker", "sizes", "predicted, us",
-                                 "measured, us", "median error");
-  std::vector<double> all_errors;
-  std::vector<double> new_errors;
+/// Predictions against measurements. Each call of an operation counts once.
+struct Comparison {
+  std::vector<Weighted> errors;
+  double calls = 0;
+  double predicted = 0;
+  double measured = 0;
+
+  void add(double prediction, const Timing& timing) {
+    const auto count = static_cast<double>(timing.samples);
+    errors.push_back({std::abs(prediction / timing.seconds - 1), count});
+    calls += count;
+    predicted += count * prediction;
+    measured += count * timing.seconds;
+  }
+
+  [[nodiscard]] std::string line(std::string_view what, std::string_view worker) const {
+    if (errors.empty()) return "";
+    return fmt::format("{:<26}{:<7}{:>7}{:>15.3f}{:>14.3f}{:>13.1f}%\n", what, worker, calls,
+                       predicted * 1e3, measured * 1e3, 100 * median(errors));
+  }
+};
+
+/// Compares new timings with what the models, which have not learnt them, predict.
+std::string compare(Models& models, const Models::Measured& measured) {
+  std::string text = fmt::format("{:<26}{:<7}{:>7}{:>15}{:>14}{:>14}\n", "operation", "worker",
+                                 "calls", "predicted, ms", "measured, ms", "median error");
+  Comparison all;
+  Comparison unseen;
   for (const auto& [operation, model] : measured) {
+    const TimeModel known = models.own(operation);
     for (const WorkerKind kind : worker_kinds) {
-      if (model[kind].empty()) continue;
-      const std::vector<Timing> known = models.own(operation)[kind];
-      std::vector<double> errors;
-      double predicted_sum = 0;
-      double measured_sum = 0;
+      Comparison own;
       for (const Timing& timing : model[kind]) {
         const Cost cost{static_cast<std::uint64_t>(timing.bytes),
                         static_cast<std::uint64_t>(timing.flops)};
         const double predicted = models.predict({operation.c_str(), cost, timing.footprint}, kind);
-        errors.push_back(100 * std::abs(predicted / timing.seconds - 1));
-        if (std::ranges::count(known, timing.footprint, &Timing::footprint) == 0) {
-          new_errors.push_back(errors.back());
+        own.add(predicted, timing);
+        all.add(predicted, timing);
+        if (std::ranges::count(known[kind], timing.footprint, &Timing::footprint) == 0) {
+          unseen.add(predicted, timing);
         }
-        predicted_sum += predicted;
-        measured_sum += timing.seconds;
       }
-      const auto mean = [&](double sum) {
-        return fmt::format("{:.1f}", sum * 1e6 / errors.size());
-      };
-      text += fmt::format(layout, operation, kind == gpu_worker ? "cuda" : "cpu", errors.size(),
-                          mean(predicted_sum), mean(measured_sum),
-                          fmt::format("{:.1f}%", median(errors)));
-      all_errors.insert(all_errors.end(), errors.begin(), errors.end());
+      text += own.line(operation, kind == gpu_worker ? "cuda" : "cpu");
     }
   }
-  if (all_errors.empty()) return text;
-  text +=
-      fmt::format("\nmedian error {:.1f}% over {} sizes", median(all_errors), all_errors.size());
-  if (new_errors.empty()) return text;
-  return text + fmt::format("; {:.1f}% over the {} that the models had not seen",
-                            median(new_errors), new_errors.size());
+  return text + '\n' + all.line("all", "") + unseen.line("of sizes new to the models", "");
 }
 
 void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
@@ -113,7 +119,7 @@ void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
         calibration_level() == 2 ? Models::Keep::nothing : Models::Keep::other_footprints);
   console.status("checking the models against a second run");
   const Models::Measured second = measure(2, 0.7);
-  console.result(comparison(host_models, second));
+  console.result(compare(host_models, second));
   learn(second, Models::Keep::all);
   console.result(fmt::format("models of host {} in {} after {:.1f} s", model_host_name(),
                              folder.string(), stopwatch.seconds()));

@@ -29,15 +29,32 @@ Terms solve(const std::array<Terms, 3>& gram, const Terms& target) {
   return coefficients;
 }
 
+Terms terms_of(const Timing& timing) { return {1, timing.bytes, timing.flops}; }
+
+/// How much a timing says about a call: more if their sizes are close, and if it was seen often.
+double relevance(const Timing& timing, const Timing& call) {
+  const double distance = std::hypot(std::log((timing.bytes + 1) / (call.bytes + 1)),
+                                     std::log((timing.flops + 1) / (call.flops + 1)));
+  return std::min(timing.samples, 8U) * std::pow(0.3 + distance, -3);
+}
+
 }  // namespace
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+double median(std::vector<Weighted> values) {
+  std::ranges::sort(values, {}, &Weighted::value);
+  double rest = 0;
+  for (const Weighted& each : values) rest += each.weight / 2;
+  for (const Weighted& each : values) {
+    rest -= each.weight;
+    if (rest <= 0) return each.value;
+  }
+  return values.back().value;
 }
 
 Timing summarise(const Work& work, std::span<const double> seconds) {
-  const double middle = median({seconds.begin(), seconds.end()});
+  std::vector<Weighted> calls(seconds.size());
+  std::ranges::transform(seconds, calls.begin(), [](double call) { return Weighted{call}; });
+  const double middle = median(std::move(calls));
   double squares = 0;
   for (const double sample : seconds) squares += (sample - middle) * (sample - middle);
   return {.footprint = work.footprint,
@@ -74,20 +91,24 @@ double predict_seconds(std::span<const Timing> timings, const Timing& call) {
   std::array<Terms, 3> gram{};
   Terms target{};
   for (const Timing& timing : timings) {
+    const Terms terms = terms_of(timing);
     // Dividing by the time makes the errors relative.
-    const Terms terms{1 / timing.seconds, timing.bytes / timing.seconds,
-                      timing.flops / timing.seconds};
-    const double distance = std::hypot(std::log((timing.bytes + 1) / (call.bytes + 1)),
-                                       std::log((timing.flops + 1) / (call.flops + 1)));
-    const double weight = std::pow(0.1 + distance, -3);
+    const double weight = relevance(timing, call) / timing.seconds;
     for (std::size_t row = 0; row < terms.size(); ++row) {
       target[row] += weight * terms[row];
       for (std::size_t column = 0; column < terms.size(); ++column) {
-        gram[row][column] += weight * terms[row] * terms[column];
+        gram[row][column] += weight * terms[row] * terms[column] / timing.seconds;
       }
     }
   }
-  return dot(solve(gram, target), {1, call.bytes, call.flops});
+  const Terms coefficients = solve(gram, target);
+  // Relative errors pull a fit towards the quickest timings; the median ratio undoes that.
+  std::vector<Weighted> ratios(timings.size());
+  std::ranges::transform(timings, ratios.begin(), [&](const Timing& timing) {
+    const double fitted = std::max(dot(coefficients, terms_of(timing)), 1e-9);
+    return Weighted{timing.seconds / fitted, relevance(timing, call)};
+  });
+  return dot(coefficients, terms_of(call)) * median(std::move(ratios));
 }
 
 }  // namespace starmeans

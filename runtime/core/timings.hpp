@@ -34,8 +34,13 @@ inline constexpr std::array worker_kinds = {cpu_worker, gpu_worker};
 /// An operation's timings on each kind of worker, oldest first.
 using TimeModel = std::array<std::vector<Timing>, worker_kinds.size()>;
 
+struct Weighted {
+  double value = 0;
+  double weight = 1;
+};
+
 /// Of a list that is not empty.
-double median(std::vector<double> values);
+double median(std::vector<Weighted> values);
 
 /// The median stands for the calls, because a few meet a page fault or lose their core.
 Timing summarise(const Work& work, std::span<const double> seconds);
