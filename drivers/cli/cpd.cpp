@@ -47,7 +47,9 @@ class CpdJob {
     };
     const cpd::Result result = cpd::decompose(runtime_, std::move(input_.tensor), parameters_);
     if (runtime_.gpus() > 0 && !result.on_gpu) {
-      console_.warn("the GPU's memory is too small for the factors, so the cores did the work");
+      console_.warn(
+          "the cores did the work: the factors do not fit on the GPU, or the nonzeros neither fit "
+          "nor can be pinned");
     }
     write(result);
     folder_.commit();

@@ -169,4 +169,17 @@ void check_job(Runtime& runtime, TensorView tensor, const Parameters& parameters
   require(std::ranges::max(counts) > 0, "the tensor has no nonzeros");
 }
 
+void check_room(const Ranks& ranks, const Tensor& share, const Parameters& parameters) {
+  // The least that the storage can take, so that no job is refused that would have fitted.
+  const Storage storage = parameters.tuning.storage.value_or(Storage::csf);
+  const unsigned indices =
+      storage == Storage::csf ? 1 : share.order() - (storage == Storage::csr ? 1 : 0);
+  const double bytes = static_cast<double>(share.count()) * share.order() *
+                       static_cast<double>(4UL * indices + size_of(parameters.dtype));
+  const double budget = host_budget(ranks);
+  require(bytes <= budget,
+          "{} nonzeros need at least {:.1f} GB more on a rank that has {:.1f} GB; use more hosts",
+          share.count(), bytes / 1e9, budget / 1e9);
+}
+
 }  // namespace starmeans::cpd

@@ -142,6 +142,7 @@ Result decompose_checked(Runtime& runtime, Tensor tensor, const Parameters& para
 
   const Stopwatch stopwatch;
   std::uint64_t duplicates = partition(runtime, tensor, parameters.distribution);
+  check_room(ranks, tensor, parameters);
   const Layout layout = lay_out(runtime, tensor, parameters);
   result.exchange = layout.exchange;
   result.seconds.partition = stopwatch.seconds();

@@ -55,6 +55,18 @@ TEST_F(CpdProgram, SpreadsTheWorkAsItsFilesSay) {
   EXPECT_EQ(reported("/messages_per_iteration"), "13");
 }
 
+TEST_F(CpdProgram, GivesTheSameBitsOnAnyNumberOfCores) {
+  std::string text;
+  for (std::size_t at = 1; at < 9000; ++at) {
+    text += std::to_string(at % 3) + ' ' + std::to_string(at * at % 2999) + ' ' +
+            std::to_string(at * 7 % 1013) + " 0." + std::to_string(at) + '\n';
+  }
+  put("t.tns", text);
+  ASSERT_EQ(run("cpd t.tns -o one", 1, "STARPU_NCUDA=0 STARPU_NCPU=1").status, 0);
+  ASSERT_EQ(run("cpd t.tns -o all", 1, "STARPU_NCUDA=0").status, 0);
+  EXPECT_TRUE(results_in("one") == results_in("all"));
+}
+
 TEST_F(CpdProgram, RefusesBadUse) {
   EXPECT_TRUE(is_refused("cpd -o out", {"TENSOR is missing"}));
   EXPECT_TRUE(is_refused("cpd t.tns -c 1 -o out", {"-c", "embedded"}));

@@ -10,8 +10,11 @@ set_source_files_properties(
   PROPERTIES COMPILE_DEFINITIONS
              STARMEANS_DEFAULT_TEST_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 
-# The Every* suites take a minute over all rank counts; docs/cpd.md has the command.
 add_library_test(cpd PROGRAM cpd_tests SUITES *)
 add_library_test(cpd_3_ranks PROGRAM cpd_tests RANKS 3 SUITES Spread* Refusals.* KnownFits.*)
 add_library_test(cpd_6_ranks PROGRAM cpd_tests RANKS 6 SUITES SpreadRows.*)
 add_library_test(cpd_8_ranks PROGRAM cpd_tests RANKS 8 SUITES SpreadRows.*)
+foreach(ranks RANGE 1 8)
+  add_library_test(cpd_large_${ranks}_ranks PROGRAM cpd_tests RANKS ${ranks} SUITES Large*
+                   LABELS large)
+endforeach()

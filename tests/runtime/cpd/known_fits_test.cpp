@@ -55,8 +55,8 @@ void expect_fits(const Known& known, bool all_pairs) {
 
 TEST(KnownFits, Kinship) { expect_fits(kinship, false); }
 TEST(KnownFits, Wn18rr) { expect_fits(wn18rr, false); }
-TEST(EveryKnownFit, Kinship) { expect_fits(kinship, true); }
-TEST(EveryKnownFit, Wn18rr) { expect_fits(wn18rr, true); }
+TEST(LargeKnownFits, Kinship) { expect_fits(kinship, true); }
+TEST(LargeKnownFits, Wn18rr) { expect_fits(wn18rr, true); }
 
 }  // namespace
 }  // namespace starmeans::test

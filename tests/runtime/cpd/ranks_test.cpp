@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "runtime/core/error.hpp"
+#include "runtime/core/task.hpp"
 #include "runtime/kmeans/random.hpp"
 #include "tests/runtime/cpd/cases.hpp"
 #include "tests/runtime/io/files.hpp"
@@ -164,6 +165,15 @@ TEST_F(Refusals, LetOneRankInterruptAll) {
   };
   EXPECT_TRUE(refuses(run({.max_iter = 50, .tol = 0, .progress = progress}), {"enough"}));
   EXPECT_EQ(last, 2U);
+}
+
+TEST_F(Refusals, EndAllRanksWhenATaskFailsOnOne) {
+  const auto progress = [&](unsigned iteration, double /*fit*/) {
+    if (iteration != 2 || runtime().ranks().rank() != size() - 1) return;
+    Task(Place::cores()).call([] { throw InputError("broken"); }).submit();
+  };
+  EXPECT_TRUE(refuses(run({.max_iter = 1'000'000, .tol = 0, .progress = progress}), {"broken"}));
+  run()();
 }
 
 }  // namespace
