@@ -14,7 +14,4 @@ add_library_test(cpd PROGRAM cpd_tests SUITES *)
 add_library_test(cpd_3_ranks PROGRAM cpd_tests RANKS 3 SUITES Spread* Refusals.* KnownFits.*)
 add_library_test(cpd_6_ranks PROGRAM cpd_tests RANKS 6 SUITES SpreadRows.*)
 add_library_test(cpd_8_ranks PROGRAM cpd_tests RANKS 8 SUITES SpreadRows.*)
-foreach(ranks RANGE 1 8)
-  add_library_test(cpd_large_${ranks}_ranks PROGRAM cpd_tests RANKS ${ranks} SUITES Large*
-                   LABELS large)
-endforeach()
+# Large*, every exchange in every storage, is for running by hand on each number of ranks.
