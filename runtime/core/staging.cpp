@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <mutex>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -17,7 +19,17 @@ namespace {
 /// Smaller copies do not reach the link's rate, and larger ones start it later.
 constexpr std::size_t slot_bytes = std::size_t{2} << 20;
 
+constexpr std::size_t most_slots = 32;
+
+std::mutex uploading;
 std::atomic<Staging*> current = nullptr;
+
+/// An upload submits tasks while StarPU has its handle locked. The dmda policies take such locks to
+/// place a task, and could deadlock.
+bool scheduler_allows() {
+  const std::string_view policy = starpu_sched_ctx_get_sched_policy(0)->policy_name;
+  return policy == "lws" || policy == "eager";
+}
 
 bool is_worth_staging([[maybe_unused]] std::span<const std::byte> memory) {
 #if STARMEANS_CUDA
@@ -33,20 +45,22 @@ bool is_worth_staging([[maybe_unused]] std::span<const std::byte> memory) {
 }  // namespace
 
 bool Staging::pays_for(const Runtime& runtime, std::span<const std::byte> memory) {
-  return runtime.gpus() > 0 && runtime.cpu_workers() >= 6 * runtime.gpus() &&
+  return runtime.gpus() == 1 && runtime.cpu_workers() >= 6 && scheduler_allows() &&
          memory.size() >= 32 * slot_bytes && is_worth_staging(memory);
 }
 
 Staging::Staging(Runtime& runtime, std::size_t bytes) {
-  // Each core fills one slot while the link empties another.
-  const std::size_t most = std::min<std::size_t>(2 * (runtime.cpu_workers() + 1), 32);
-  slots_.array =
-      HostArray<std::byte>(slot_bytes * std::clamp<std::size_t>(bytes / slot_bytes / 16, 2, most));
+  // A small job cannot repay the pinning of many slots.
+  const std::size_t slots = std::clamp<std::size_t>(bytes / slot_bytes / 16, 8, most_slots);
+  slots_.array = HostArray<std::byte>(slots * slot_bytes);
   slots_.pin(runtime);
-  if (slots_.pinning.holds()) current = this;
+  if (holds()) current = this;
 }
 
-Staging::~Staging() { current = nullptr; }
+Staging::~Staging() {
+  const std::scoped_lock lock(uploading);
+  current = nullptr;
+}
 
 const starpu_data_copy_methods* Staging::copy_methods() {
   static const starpu_data_copy_methods methods = [] {
@@ -65,13 +79,15 @@ int Staging::copy(void* source, unsigned from, void* target, unsigned to, void* 
   };
   const std::span bytes(address(source),
                         STARPU_VECTOR_GET_NX(source) * STARPU_VECTOR_GET_ELEMSIZE(source));
-  Staging* const staging = current;
-  if (staging != nullptr && starpu_node_get_kind(from) == STARPU_CPU_RAM &&
+  if (current != nullptr && starpu_node_get_kind(from) == STARPU_CPU_RAM &&
       starpu_node_get_kind(to) == STARPU_CUDA_RAM && is_worth_staging(bytes)) {
-    staging->upload(bytes, address(target));
-    starpu_interface_data_copy(from, to, bytes.size());
-    // StarPU frees its event for the copy only if told to wait for it.
-    return channel != nullptr ? -EAGAIN : 0;
+    const std::scoped_lock lock(uploading);
+    if (Staging* const staging = current) {
+      staging->upload(bytes, address(target));
+      starpu_interface_data_copy(from, to, bytes.size());
+      // StarPU frees its event for the copy only if told to wait for it.
+      return channel != nullptr ? -EAGAIN : 0;
+    }
   }
 #endif
   return starpu_interface_vector_ops.copy_methods->any_to_any(source, from, target, to, channel);
@@ -79,7 +95,7 @@ int Staging::copy(void* source, unsigned from, void* target, unsigned to, void* 
 
 #if STARMEANS_CUDA
 
-void Staging::upload(std::span<const std::byte> source, std::byte* target) {
+void Staging::upload(std::span<const std::byte> source, std::byte* target) noexcept {
   // StarPU's own copies also abort on a CUDA error: there is no way to report one from here.
   const auto check = [](cudaError_t status) {
     if (status != cudaSuccess) STARPU_CUDA_REPORT_ERROR(status);
@@ -88,7 +104,6 @@ void Staging::upload(std::span<const std::byte> source, std::byte* target) {
     cudaEvent_t emptied = nullptr;
     std::atomic<std::size_t> uses = 0;
   };
-  const std::scoped_lock lock(one_gpu_at_a_time_);
   int device = 0;
   check(cudaGetDevice(&device));
   cudaStream_t stream = nullptr;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <mutex>
 #include <span>
 
 #include "runtime/core/gpu_memory.hpp"
@@ -15,7 +14,7 @@ namespace starmeans {
 /// copy and unpin it.
 class Staging {
  public:
-  /// Whether this memory is pageable, and the rank has the cores to keep up with the link.
+  /// Whether this memory is pageable, and the rank has the cores to keep up with its one link.
   static bool pays_for(const Runtime& runtime, std::span<const std::byte> memory);
 
   /// For uploads of about `bytes` in all.
@@ -24,15 +23,17 @@ class Staging {
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
 
+  /// False if the system refused to pin the buffer.
+  [[nodiscard]] bool holds() const { return slots_.pinning.holds(); }
+
   /// How StarPU is to copy the vectors behind every Data.
   static const starpu_data_copy_methods* copy_methods();
 
  private:
   static int copy(void* source, unsigned from, void* target, unsigned to, void* channel);
-  void upload(std::span<const std::byte> source, std::byte* target);
+  void upload(std::span<const std::byte> source, std::byte* target) noexcept;
 
   PinnedArray<std::byte> slots_;
-  std::mutex one_gpu_at_a_time_;
 };
 
 }  // namespace starmeans

@@ -82,7 +82,7 @@ void Dataset::plan(const SumFormat& format) {
     // Only rows that are used from the host again and again are worth pinning.
     plan = plan_batches(job, resources(may_pin && fitting_), tuning_);
     if (!may_pin || !fitting_ || std::ranges::all_of(plan.batches, &BatchPlan::keeps_rows)) {
-      staging_.emplace(shard_.runtime(), bytes.size());
+      if (!staging_.emplace(shard_.runtime(), bytes.size()).holds()) staging_.reset();
     }
   }
   if (!staging_) {

@@ -35,7 +35,8 @@ Feeder::Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning&
     const std::size_t batch_bytes = plan.batch_rows * job.row_bytes;
     const std::size_t room = tuning.mapped_window / std::max<std::size_t>(batch_bytes, 1);
     const std::size_t on_gpus = runtime.gpus() * (prefetch_ + std::size_t{1});
-    mapped_in_flight_ = std::clamp<std::size_t>(room, 1, 4 * runtime.cpu_workers() + 1);
+    mapped_in_flight_ = std::clamp<std::size_t>(
+        room, 1, memory == RowMemory::staged ? 1 : 2 * runtime.cpu_workers() + 1);
     mapped_kept_ = (room - std::min(room, mapped_in_flight_ + on_gpus)) * 9 / 10;
   }
   for (const BatchPlan& planned : plan.batches) {

@@ -1,5 +1,6 @@
 #include "tests/support/screen_cases.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -137,6 +138,24 @@ Problem one_way_rounding(size_t columns, int bits) {
   return short_run(std::move(rows), Dtype::float64, off_grid(18));
 }
 
+/// Every value is exact in float16, so only the tensor cores' truncation can mislead. Two short
+/// centroids hold the same values in another order, but for one step in one column.
+Problem exact_short_centroids(size_t columns) {
+  Random random(8);
+  const auto mantissas = [&](auto, auto) { return random.whole(1024, 2046) / 1024; };
+  const Matrix values = tabulate(1, columns, mantissas);
+  Matrix centroids = tabulate(2, columns, [&](size_t row, size_t column) {
+    const double step = row == 1 && column == 0 ? 0x1p-10 : 0;
+    return (values[0][row == 0 ? column : columns - 1 - column] + step) / 8;
+  });
+  // Rows read the same in both directions. Most are 0, and so is the frame's centre.
+  const Matrix halves = tabulate(90, columns / 2, mantissas);
+  Matrix rows = tabulate(90, columns, [&](size_t row, size_t column) {
+    return row % 3 == 0 ? halves[row][std::min(column, columns - 1 - column)] : 0.0;
+  });
+  return short_run(std::move(rows), Dtype::float32, std::move(centroids));
+}
+
 }  // namespace
 
 Problem short_centroids(size_t columns, size_t k, int longer_bits) {
@@ -242,6 +261,7 @@ std::vector<Case> adversarial_inputs() {
   }
   for (const size_t d : {512, 4100}) {
     const std::string suffix = "_d" + std::to_string(d);
+    cases.push_back({"exact_short_centroids" + suffix, [=] { return exact_short_centroids(d); }});
     cases.push_back({"positive" + suffix, [=] { return all_positive(d, Dtype::uint8, false); }});
     cases.push_back({"positive_off_centre" + suffix, [=] { return all_positive(d, f32, true); }});
   }

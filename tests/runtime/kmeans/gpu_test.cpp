@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/core/staging.hpp"
 #include "tests/support/runtime.hpp"
 #include "tests/support/screen_cases.hpp"
 
@@ -74,11 +75,16 @@ TEST_F(Gpu, CoresTakeOverBatchesThatWouldCrossTheLink) {
   EXPECT_TRUE(same(on_gpu(fit, problem), reference_fit(problem)));
 }
 
-// Large enough that the cores stage it, where there are enough of them.
-TEST_F(Gpu, LargePageableInputArrivesWhole) {
+TEST_F(Gpu, LargePageableInputIsStaged) {
   Problem problem = Problem::spaced({blobs(140'001, 64, Dtype::float64), Dtype::float64}, 3, 1);
   const Outcome fitted = reference_fit(problem);
   const Outcome predicted = reference_predict(problem);
+  const MatrixView rows = problem.rows.view();
+  const auto is_staged = [&] {
+    return Staging::pays_for(runtime(), {static_cast<const std::byte*>(rows.data), rows.bytes()});
+  };
+  if (runtime().ranks().size() > 1 || !is_staged()) GTEST_SKIP() << "this rank would pin";
+  problem.parameters.on_progress = [&](const auto&) { EXPECT_TRUE(is_staged()) << "it is pinned"; };
   for (const std::size_t batch_rows : {0, 30'011}) {
     problem.parameters.tuning.batch_rows = batch_rows;
     EXPECT_TRUE(same(on_gpu(fit, problem), fitted));
