@@ -3,12 +3,12 @@
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -24,10 +24,16 @@ RANKS_TARGET = 0.85
 
 
 @dataclass(frozen=True)
+class Setting:
+    ranks: int = 1
+    scheduler: str = "lws"
+    host: str = "uncalibrated"  # Whose models it uses. A fit saves none.
+
+
+@dataclass(frozen=True)
 class Times:
     fit: float
     iteration: float
-    centroids: bytes
 
 
 class Bench:
@@ -35,32 +41,44 @@ class Bench:
 
     def __init__(self, options: argparse.Namespace, workload: Workload, folder: Path) -> None:
         self.options, self.workload, self.folder = options, workload, folder
+        self.centroids: bytes | None = None
         np.save(folder / "rows.npy", generate(workload.rows, workload.columns))
 
-    def run(self, *arguments: object, ranks: int = 1, scheduler: str = "lws") -> None:
-        launcher = ["mpirun", "--oversubscribe", "-np", str(ranks)] if ranks > 1 else []
+    def run(self, setting: Setting, *arguments: object) -> None:
+        launcher = ["mpirun", "--oversubscribe", "-np", setting.ranks] if setting.ranks > 1 else []
         program = self.options.build_dir.resolve() / "bin" / "starmeans"
-        environment = os.environ | {"XDG_CACHE_HOME": str(self.folder), "STARPU_SCHED": scheduler}
-        environment.pop("STARPU_PERF_MODEL_DIR", None)
+        environment = os.environ | {
+            "XDG_CACHE_HOME": str(self.folder),
+            "STARPU_PERF_MODEL_DIR": str(self.folder / "models"),
+            "STARPU_HOSTNAME": setting.host,
+            "STARPU_SCHED": setting.scheduler,
+        }
         if self.options.cpu:
             environment["STARPU_NCUDA"] = "0"
-        command = [*launcher, str(program), *map(str, arguments)]
+        command = [str(word) for word in (*launcher, program, *arguments)]
         done = subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False
         )
         if done.returncode:
             sys.exit(f"bench: {' '.join(command)} failed: {done.stderr}")
 
-    def fit(self, ranks: int = 1, scheduler: str = "lws") -> Times:
-        fits, iterations = [], []
-        for _ in range(self.options.repeats):
-            arguments = ("fit", "rows.npy", "-k", self.workload.k, "-o", "out", *FIT_FLAGS)
-            self.run(*arguments, ranks=ranks, scheduler=scheduler)
-            report = json.loads((self.folder / "out" / "report.json").read_text())
-            fits.append(report["seconds"]["fit"])
-            iterations.append(statistics.median(report["iteration_seconds"]))
+    def fit(self, setting: Setting) -> Times:
+        cap = ("--gpu-memory", self.workload.gpu_memory) if self.workload.gpu_memory else ()
+        self.run(setting, "fit", "rows.npy", "-k", self.workload.k, "-o", "out", *FIT_FLAGS, *cap)
         centroids = (self.folder / "out" / "centroids.npy").read_bytes()
-        return Times(statistics.median(fits), statistics.median(iterations), centroids)
+        if self.centroids not in (None, centroids):
+            sys.exit(f"bench: {setting} gave other centroids")
+        self.centroids = centroids
+        report = json.loads((self.folder / "out" / "report.json").read_text())
+        return Times(report["seconds"]["fit"], median(report["iteration_seconds"]))
+
+    def medians(self, settings: list[Setting]) -> list[Times]:
+        """The settings take turns, so that a drift of the machine's speed favours none."""
+        rounds = [list(map(self.fit, settings)) for _ in range(self.options.repeats)]
+        return [
+            Times(median(run.fit for run in runs), median(run.iteration for run in runs))
+            for runs in zip(*rounds, strict=True)
+        ]
 
 
 def print_row(*cells: object) -> None:
@@ -72,31 +90,26 @@ def print_heading(*cells: str) -> None:
     print_row(*["---"] * len(cells))
 
 
-def compare_schedulers(bench: Bench) -> list[Times]:
-    """A fit saves no model, so every run before the calibration is a first run."""
-    names = bench.options.schedulers
-    first = [bench.fit(scheduler=name) for name in names]
-    shape = bench.workload
-    bench.run("calibrate", "--rows", shape.rows, "--dim", shape.columns, "-k", shape.k)
+def compare_schedulers(bench: Bench) -> None:
+    names, shape = bench.options.schedulers, bench.workload
+    flags = ("--rows", shape.rows, "--dim", shape.columns, "-k", shape.k)
+    bench.run(Setting(host="calibrated"), "calibrate", *flags)
+    hosts = ("calibrated", "uncalibrated")
+    runs = bench.medians([Setting(1, name, host) for name in names for host in hosts])
     print_heading("scheduler", "fit, ms", "iteration, ms", "uncalibrated fit, ms", "ratio")
-    calibrated = []
-    for name, before in zip(names, first, strict=True):
-        calibrated.append(after := bench.fit(scheduler=name))
-        times = (f"{1e3 * seconds:.4g}" for seconds in (after.fit, after.iteration, before.fit))
-        print_row(name, *times, f"{before.fit / after.fit:.2f}")
+    for name, known, first in zip(names, runs[::2], runs[1::2], strict=True):
+        times = (f"{1e3 * seconds:.4g}" for seconds in (known.fit, known.iteration, first.fit))
+        print_row(name, *times, f"{first.fit / known.fit:.2f}")
     print(f"The target for the ratio is at most {FIRST_RUN_TARGET}.")
-    return first + calibrated
 
 
-def compare_ranks(bench: Bench) -> list[Times]:
+def compare_ranks(bench: Bench) -> None:
+    runs = bench.medians([Setting(ranks) for ranks in bench.options.ranks])
     print_heading("ranks", "fit, ms", "iteration, ms", "speed of the first row")
-    runs = []
-    for ranks in bench.options.ranks:
-        runs.append(times := bench.fit(ranks=ranks))
+    for ranks, times in zip(bench.options.ranks, runs, strict=True):
         speed = f"{runs[0].fit / times.fit:.0%}"
         print_row(ranks, f"{1e3 * times.fit:.4g}", f"{1e3 * times.iteration:.4g}", speed)
     print(f"The target for 8 ranks on 16 cores is {RANKS_TARGET:.0%}.")
-    return runs
 
 
 def main() -> int:
@@ -123,9 +136,7 @@ def main() -> int:
         print(f"\n{workload.rows} x {workload.columns}, k = {workload.k}\n")
         with tempfile.TemporaryDirectory(prefix="starmeans-bench-") as folder:
             compare = compare_ranks if options.mode == "ranks" else compare_schedulers
-            runs = compare(Bench(options, workload, Path(folder)))
-        if len({times.centroids for times in runs}) > 1:
-            sys.exit("bench: the runs gave different centroids")
+            compare(Bench(options, workload, Path(folder)))
     return 0
 
 

@@ -25,18 +25,19 @@ schedulers use. Then it runs other data, and prints predicted against measured t
   starmeans calibrate --rows 10000000 --dim 128 -k 1024
 )";
 
-/// Runs the jobs on the GPUs if there are any, and on the cores.
+void run_typical(Runtime& runtime, unsigned seed, double scale) {
+  for (const JobShape& shape : typical_shapes(runtime, scale)) run_job(runtime, shape, seed);
+  for (const auto& exercise : Exercise::all()) exercise.second(runtime);
+}
+
+/// On the GPUs if there are any, and on the cores.
 void run_everything(Runtime& runtime, unsigned seed, double scale) {
-  const auto run = [&] {
-    for (const JobShape& shape : typical_shapes(runtime, scale)) run_job(runtime, shape, seed);
-    for (const auto& exercise : Exercise::all()) exercise.second(runtime);
-  };
-  run();
+  run_typical(runtime, seed, scale);
   const Ranks& ranks = runtime.ranks();
   if (std::ranges::max(ranks.gather(runtime.gpus())) == 0) return;
   if (std::ranges::min(ranks.gather(runtime.cpu_workers())) == 0) return;
   const CoresOnly cores_only(runtime);
-  run();
+  run_typical(runtime, seed, scale);
 }
 
 /// Predictions against measurements. Each call of an operation counts once.
@@ -106,6 +107,11 @@ void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
   }
 
   Models& host_models = models(runtime);
+  if (std::ranges::max(ranks.gather(runtime.gpus())) > 0) {
+    // A kernel's first launch loads it, which takes up to a thousand times as long as its work.
+    shape ? run_job(runtime, *shape, 0) : run_typical(runtime, 0, 1);
+    host_models.take_measured();
+  }
   host_models.measure(true);
   const auto measure = [&](unsigned seed, double scale) {
     shape ? run_job(runtime, *shape, seed) : run_everything(runtime, seed, scale);
@@ -120,7 +126,7 @@ void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
   console.status("checking the models against a second run");
   const Models::Measured second = measure(2, 0.7);
   console.result(compare(host_models, second));
-  learn(second, Models::Keep::all);
+  learn(second, Models::Keep::other_footprints);
   console.result(fmt::format("models of host {} in {} after {:.1f} s", model_host_name(),
                              folder.string(), stopwatch.seconds()));
 }
