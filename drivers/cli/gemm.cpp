@@ -144,7 +144,7 @@ class GemmJob {
     const gemm::Counts& counts = result.counts;
     const auto bytes = [](std::uint64_t count) { return amount(static_cast<double>(count)); };
     console_.result(fmt::format(
-        "multiplied in {:.3f} s, {:.0f} GFLOP/s: {} products on cores, {} on GPUs{}", seconds,
+        "multiplied in {:.3f} s, {:.0f} GFLOP/s; products: {} on cores, {} on GPUs{}", seconds,
         shape_.flops() / seconds / 1e9, counts.cpu_products, counts.gpu_products,
         counts.split_products > 0 ? fmt::format(" ({} split)", counts.split_products) : ""));
     if (counts.gpu_products > 0) {
@@ -207,6 +207,7 @@ void multiply_ones(Runtime& runtime, std::size_t side, gemm::Precision precision
   std::ranges::fill(ones.memory, T{1});
   const io::Block<T> c(side, band.count);
   multiply(runtime, ones.view, ones.view.transposed(), c.view, {.precision = precision});
+  multiply(runtime, ones.view, ones.view.transposed(), c.view, {.alpha = 0, .beta = 2});
 }
 
 void exercise_products(Runtime& runtime) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "codelets/portable.hpp"
+#include "runtime/gemm/plan.hpp"
 
 namespace starmeans::gemm {
 namespace {
@@ -84,9 +85,11 @@ auto Checker<T>::times_signs(Matrix<const T> band) const -> std::vector<Entry> {
 template <class T>
 Check Checker<T>::compare() const {
   // Roundings that fall at random grow with the root of their count. The margin is for those that
-  // do not, as in a sum of equal terms.
+  // do not, as in a sum of equal terms. A longer sum than a panel's is one of partial sums.
   constexpr double unit_roundoff = std::numeric_limits<T>::epsilon() / 2;
-  Check check{.tolerance = 64 * unit_roundoff * (std::sqrt(static_cast<double>(shape_.k)) + 1)};
+  const auto inner = static_cast<double>(shape_.k);
+  const double run = std::min<double>(inner, max_panel_depth);
+  Check check{.tolerance = unit_roundoff * (64 * (std::sqrt(run) + 1) + inner / 1024)};
   const std::vector<Entry> found = times_signs(c_);
   for (std::size_t row = 0; row < shape_.m; ++row) {
     const auto [value, size] = expected_[row];

@@ -20,8 +20,6 @@ constexpr double split_latency = 100e-6;
 constexpr std::size_t multiprocessors = 132;
 
 constexpr std::size_t max_tile_elements = std::size_t{1} << 27;
-/// A sum that a GPU adds term by term loses accuracy with its length.
-constexpr std::size_t max_panel_depth = std::size_t{1} << 14;
 constexpr std::size_t full_speed_side = 256;
 /// Slots beyond those in use, which keep both directions of the link busy.
 constexpr std::size_t spare_slots = 2;

@@ -30,6 +30,8 @@ struct GpuJob {
 };
 
 inline constexpr std::size_t max_slots = 4096;
+/// A sum that a GPU adds term by term loses accuracy with its length.
+inline constexpr std::size_t max_panel_depth = std::size_t{1} << 14;
 
 /// A *block* of tiles of C stays on the GPU while the inner dimension passes, one *panel* at a
 /// time. The blocks of one band of columns make a *round*. A tile takes a *slot* of its matrix.

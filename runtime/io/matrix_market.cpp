@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <string>
 #include <utility>
@@ -18,93 +17,28 @@ namespace {
 
 constexpr std::string_view banner = "%%matrixmarket";
 
-/// Without a byte order mark, and without the end mark of DOS.
-std::string_view content_of_file(std::string_view text) {
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (text.ends_with('\x1a')) text.remove_suffix(1);
-  return text;
-}
-
-/// Takes the first line and its end off `text`.
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line(text.begin(), std::ranges::find_if(text, is_line_end));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-  return line;
-}
-
 bool parse_value(std::string_view word, double& value) {
   const auto [end, error] = fast_float::from_chars(word.begin(), word.end(), value);
   return error != std::errc::invalid_argument && end == word.end();
 }
 
+/// Unlike a table's, it may be NaN or infinite.
+double take_value(Lines& lines) {
+  if (lines.at_end()) lines.fail("the value is missing");
+  std::string_view text = lines.word();
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double number = 0;
+  if (parse_value(text, number)) return number;
+  // Fortran writes 1.5D+03.
+  std::string plain = lower_case(text);
+  std::ranges::replace(plain, 'd', 'e');
+  if (!parse_value(plain, number)) {
+    lines.fail(shown(text) + " is not a number such as -12.5 or 1.25e3");
+  }
+  return number;
+}
+
 }  // namespace
-
-/// Goes through lines and their words.
-class MatrixMarket::Lines {
- public:
-  Lines(const Path& path, std::string_view text, std::uint64_t lines_before)
-      : path_(path), rest_(text), number_(lines_before) {}
-
-  /// Passes over blank lines, and over comments unless asked not to.
-  bool next(bool with_comments = false) {
-    while (!rest_.empty()) {
-      words_ = line_ = trimmed(take_line(rest_));
-      ++number_;
-      if (!line_.empty() && (with_comments || line_.front() != '%')) return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] std::string_view rest() const { return rest_; }
-  [[nodiscard]] std::uint64_t number() const { return number_; }
-
-  std::string_view word() {
-    const std::string_view word(words_.begin(), std::ranges::find_if(words_, is_space));
-    words_ = trimmed(words_.substr(word.size()));
-    return word;
-  }
-
-  std::uint64_t whole(const char* name, std::uint64_t least, std::uint64_t most) {
-    const std::string_view text = word();
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    if (error != std::errc{} || end != text.end() || number < least || number > most) {
-      fail(fmt::format("the {} is {}, but must be a whole number from {} to {}", name,
-                       text.empty() ? "missing" : shown(text), least, most));
-    }
-    return number;
-  }
-
-  double value() {
-    std::string_view text = word();
-    if (text.empty()) fail("the value is missing");
-    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-    double number = 0;
-    if (parse_value(text, number)) return number;
-    // Fortran writes 1.5D+03.
-    std::string plain = lower_case(text);
-    std::ranges::replace(plain, 'd', 'e');
-    if (!parse_value(plain, number)) fail(shown(text) + " is not a number such as -12.5 or 1.25e3");
-    return number;
-  }
-
-  void end(const char* expected) const {
-    if (!words_.empty() && words_.front() != '%')
-      fail(fmt::format("it should hold only {}", expected));
-  }
-
-  [[noreturn]] void fail(const std::string& problem) const {
-    reject(path_, fmt::format("line {} reads {}: {}", number_, shown(line_), problem));
-  }
-
- private:
-  const Path& path_;
-  std::string_view rest_;
-  std::string_view line_;
-  std::string_view words_;
-  std::uint64_t number_;
-};
 
 /// Whole lines of an array, for one task.
 struct MatrixMarket::Piece {
@@ -131,7 +65,7 @@ struct MatrixMarket::Block {
 };
 
 bool is_matrix_market(std::string_view text) {
-  text = content_of_file(text);
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   // Some writers put only one percent sign.
   const std::string start = lower_case(text.substr(0, banner.size()));
@@ -140,13 +74,10 @@ bool is_matrix_market(std::string_view text) {
 
 MatrixMarket::MatrixMarket(Path path, std::string_view text, std::size_t piece_bytes)
     : path_(std::move(path)), piece_bytes_(piece_bytes) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    reject(path_, "is UTF-16 text; save it as UTF-8");
-  }
+  Lines lines(path_, plain_text(path_, text));
   if (!is_matrix_market(text)) {
     reject(path_, "does not begin with a line like %%MatrixMarket matrix coordinate real general");
   }
-  Lines lines(path_, content_of_file(text), 0);
   read_banner(lines);
   read_sizes(lines);
   body_ = lines.rest();
@@ -207,7 +138,7 @@ void MatrixMarket::read(Spread spread, gemm::Range rows, gemm::Range columns,
   }
   spread(pieces.size(), [&](std::size_t index) {
     Piece& piece = pieces[index];
-    Lines lines(path_, piece.text, 0);
+    Lines lines(path_, piece.text);
     while (lines.next()) ++piece.entries;
     piece.lines = lines.number();
   });
@@ -233,7 +164,7 @@ void MatrixMarket::read_array(const Piece& piece, const Block& block) const {
     while (row >= rows_) row = row - rows_ + top_of(++column);
     if (!block.has(row, column) && (symmetry_ == Symmetry::general || !block.has(column, row)))
       continue;
-    block.add(row, column, lines.value());
+    block.add(row, column, take_value(lines));
     lines.end("one value, as the banner says array");
   }
 }
@@ -245,7 +176,7 @@ void MatrixMarket::read_coordinates(const Block& block) const {
   for (Lines lines(path_, body_, lines_before_body_); lines.next(); ++entries) {
     const std::size_t row = lines.whole("row", 1, rows_) - 1;
     const std::size_t column = lines.whole("column", 1, columns_) - 1;
-    const double value = is_pattern_ ? 1 : lines.value();
+    const double value = is_pattern_ ? 1 : take_value(lines);
     lines.end(is_pattern_ ? "a row and a column" : "a row, a column and a value");
     has_lower = has_lower || row > column;
     has_upper = has_upper || row < column;

@@ -6,7 +6,7 @@
 
 #include "codelets/gemm/matrix.hpp"
 #include "codelets/operands.hpp"
-#include "runtime/io/file.hpp"
+#include "runtime/io/lines.hpp"
 
 namespace starmeans::io {
 
@@ -31,7 +31,6 @@ class MatrixMarket {
 
  private:
   enum class Symmetry : std::uint8_t { general, symmetric, skew };
-  class Lines;
   struct Piece;
   struct Block;
 

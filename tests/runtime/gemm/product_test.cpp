@@ -217,6 +217,13 @@ TEST(ProductCheck, FindsOneWrongEntry) {
   EXPECT_FALSE(checked<float>(single, [](Matrix<float> c) { c(3, 0) = not_a_number; }).passed());
 }
 
+TEST(ProductCheck, FindsALostResultOfALongSum) {
+  Operands<float> operands({4, 4, 1 << 18});
+  EXPECT_TRUE(checked<float>(operands, [](Matrix<float>) {}).passed());
+  const auto lose = [](Matrix<float> c) { std::ranges::fill(c.extent(), 0.0F); };
+  EXPECT_FALSE(checked<float>(operands, lose).passed());
+}
+
 TEST(Blocks, OfOneMatrixMayInterleave) {
   Owned<float> all(200, 300);
   all.randomize(1);
