@@ -1,5 +1,7 @@
 #include "runtime/kmeans/batch.hpp"
 
+#include "codelets/kmeans/pack.hpp"
+
 namespace starmeans::kmeans {
 namespace {
 
@@ -30,15 +32,14 @@ Batch::Batch(const BatchPlan& plan, std::size_t index, std::size_t full_rows, Ro
   keep_or_share(divisors, is_resident(), full_rows);
   attach_outputs(arrays);
   if (!place.is_gpu()) return;
-  const std::size_t bytes = shadow_bytes(shape.count, shape.columns);
   if (shadow == ShadowHome::host) {
-    shadow_home.array = HostArray<std::byte>(bytes);
+    shadow_home.array = HostArray<std::byte>(packed_bytes(shape.count, shape.columns));
     shadow_tiles = Data<std::byte>(shadow_home.array.span());
-  } else {
-    shadow_tiles = Data<std::byte>::temporary(bytes);
+  } else if (shadow == ShadowHome::gpu) {
+    shadow_tiles = Data<std::byte>::temporary(shadow_bytes(shape.count, shape.columns));
   }
   keep_or_share(shadow_tiles, shadow == ShadowHome::gpu,
-                shadow_bytes(static_cast<std::uint32_t>(full_rows_), shape.columns));
+                packed_bytes(static_cast<std::uint32_t>(full_rows_), shape.columns));
 }
 
 /// Passing arrays are all of one size, so that each takes over the buffer of an earlier one.

@@ -57,7 +57,7 @@ class Batch : public BatchPlan {
   Data<const std::byte> values;
   Data<const double> weights;
   Data<double> divisors;
-  Data<std::byte> shadow_tiles;
+  Data<std::byte> shadow_tiles;  ///< Packed if their home is the host; empty if they have none.
   Data<std::int32_t> labels;
   Data<std::int32_t> nearest;  ///< Between Assign and Accumulate, when cores run them.
   Data<double> distances;

@@ -35,12 +35,12 @@ std::size_t CpuShare::of(Pass pass) const {
   return share;
 }
 
-std::size_t CpuShare::begin(Pass pass) {
+std::size_t CpuShare::begin(Pass pass, bool cores_free) {
   if (share_ > 0) {
     slowness_[pass_.clusters > 0 ? 1 : 0] = finished_after_ / guessed_seconds(pass_, share_);
   }
   pass_ = pass;
-  share_ = of(pass);
+  share_ = cores_free ? of(pass) : 0;
   stopwatch_ = {};
   return share_;
 }

@@ -25,7 +25,7 @@ class CpuShare {
   [[nodiscard]] std::size_t of(Pass pass) const;
 
   /// Learns from the previous pass, which must be over, and returns the share of this one.
-  std::size_t begin(Pass pass);
+  std::size_t begin(Pass pass, bool cores_free);
 
   /// Called once the last batch is on its way to a GPU.
   void link_done();

@@ -7,6 +7,7 @@
 
 #include "codelets/collective/words.hpp"
 #include "codelets/kmeans/assign.hpp"
+#include "codelets/kmeans/pack.hpp"
 
 namespace starmeans::kmeans {
 namespace {
@@ -50,6 +51,9 @@ Feeder::Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning&
     space.scratch = Data<std::byte>::temporary(assign_scratch_bytes(plan.batch_rows));
     space.nearest = Data<std::int32_t>::temporary(plan.batch_rows);
     space.gathered = Data<std::byte>::temporary(plan.batch_rows * job.row_bytes);
+    space.shadow = Data<std::byte>::temporary(
+        shadow_bytes(static_cast<std::uint32_t>(plan.batch_rows), job.model.columns));
+    space.shadow.keep_on(place.gpu);
     space.scratch.keep_on(place.gpu);
     space.nearest.keep_on(place.gpu);
     space.gathered.keep_on(place.gpu);
@@ -121,7 +125,11 @@ void Feeder::run_pass(Needs needs, const std::function<void(Visit&)>& add_steps)
   }
   if (needs.distances) arrays_.distances.pin(runtime_);
   std::vector<bool> on_cores(batches_.size());
-  std::size_t share = cpu_share_.begin(over_link(needs));
+  // In the first pass the cores may be busy with the homes of the shadows.
+  const bool cores_busy = first_pass_ && std::ranges::any_of(batches_, [](const Batch& batch) {
+                            return batch.shadow == ShadowHome::host;
+                          });
+  std::size_t share = cpu_share_.begin(over_link(needs), !cores_busy);
   for (auto batch = batches_.rbegin(); share > 0; ++batch) {
     if (!cores_may_take(*batch, needs)) continue;
     on_cores[batch->index] = true;
@@ -167,12 +175,17 @@ void Feeder::visit(Batch& batch, Place place, Needs needs,
               place,
               first_pass_,
               on_gpu && needs.clusters > 0 && !shadow_at_hand,
-              on_gpu ? batch.shadow_tiles : none,
+              on_gpu && batch.shadow == ShadowHome::gpu ? batch.shadow_tiles : space.shadow,
               space.scratch,
               on_gpu ? space.nearest : batch.nearest,
               gathers ? space.gathered : none};
   if (on_gpu) send_ahead(visit, needs);
+  const bool travels = on_gpu && batch.shadow == ShadowHome::host && needs.clusters > 0;
+  if (travels && shadow_at_hand)
+    task.add<UnpackShadow>(batch.shape, batch.shadow_tiles, space.shadow);
   add_steps(visit);
+  if (travels && !batch.has_shadow)
+    task.add<PackShadow>(batch.shape, space.shadow, batch.shadow_tiles);
   if (place != batch.place) task.call([this] { cpu_share_.batch_done(); });
   task.submit();
   if (visit.must_round) batch.has_shadow = batch.shadow != ShadowHome::none;

@@ -66,6 +66,7 @@ class Feeder {
  private:
   struct Workspace {
     Data<std::byte> scratch;
+    Data<std::byte> shadow;  ///< Of a batch that keeps none here.
     Data<std::int32_t> nearest;
     Data<std::byte> gathered;
     std::deque<Batch*> in_flight;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codelets/kmeans/assign.hpp"
+#include "codelets/kmeans/pack.hpp"
 #include "runtime/core/error.hpp"
 
 namespace starmeans::kmeans {
@@ -19,12 +20,14 @@ enum class Passing : std::uint8_t { nothing, rows, everything };
 struct Footprint {
   std::size_t row;
   std::size_t shadow;
+  std::size_t packed;
   std::size_t side;
   std::size_t scratch = assign_scratch_bytes(1) - assign_scratch_bytes(0) + sizeof(std::int32_t);
 
   explicit Footprint(const Job& job)
       : row(job.row_bytes),
         shadow(shadow_tile(job.model.columns).bytes() / shadow_tile_rows),
+        packed(packed_tile_bytes(job.model.columns) / shadow_tile_rows),
         side(job.side_bytes) {}
 
   /// Per row of every batch.
@@ -35,8 +38,9 @@ struct Footprint {
 
   /// Per row of one batch. Gathered rows use the buffer of passing ones, unless a pass has both.
   [[nodiscard]] std::size_t working(Passing passing, std::size_t in_flight) const {
-    return scratch + in_flight * (sizeof(double) + kept(Passing::nothing) - kept(passing)) +
-           (passing == Passing::everything ? row : 0);
+    const std::size_t passing_rows = passing == Passing::nothing ? 0 : row;
+    const std::size_t own = scratch + in_flight * (sizeof(double) + passing_rows);
+    return passing == Passing::everything ? own + in_flight * (packed + side) + shadow + row : own;
   }
 };
 
@@ -68,14 +72,16 @@ std::size_t resident_batch_rows(const Job& job, const Resources& resources) {
 
 /// Batches in flight take room from those that could stay.
 std::size_t passing_batch_rows(const Job& job, const GpuResources& gpu, std::size_t room,
-                               Passing passing, std::size_t in_flight) {
+                               Passing passing, std::size_t in_flight, bool rows_pinned) {
   const std::size_t wave = wave_rows(job, gpu);
   const std::size_t window = std::clamp(room / (passing == Passing::rows ? 8 : 12),
                                         std::min(room / 3, 256 * mebibyte), 2560 * mebibyte);
   std::size_t rows = window / Footprint(job).working(passing, in_flight);
   if (passing == Passing::everything) {
     // Small batches start the GPU sooner, and are a size that a core can take over.
-    rows = std::min(rows, std::max({job.rows / 128, 16 * mebibyte / job.row_bytes, 2 * wave}));
+    // Staging restarts with each batch, and so wants larger ones.
+    const std::size_t batches = rows_pinned ? 128 : 16;
+    rows = std::min(rows, std::max({job.rows / batches, 16 * mebibyte / job.row_bytes, 2 * wave}));
   }
   const std::size_t unit = rows >= wave ? wave : shadow_tile_rows;
   return std::max<std::size_t>(rows / unit, 1) * unit;
@@ -113,7 +119,7 @@ void choose_resident(std::vector<BatchPlan*>& batches, const Footprint& bytes,
   for (std::size_t index = 0; index < count; ++index) {
     BatchPlan& batch = *batches[index];
     batch.keeps_rows = is_chosen(index, shadows_first ? with_second : with_first, count);
-    const std::size_t host_cost = batch_rows * bytes.shadow;
+    const std::size_t host_cost = batch_rows * bytes.packed;
     if (is_chosen(index, shadows_first ? with_first : with_second, count)) {
       batch.shadow = ShadowHome::gpu;
     } else if (shadows_first && 3 * bytes.shadow <= 2 * bytes.row &&
@@ -135,11 +141,23 @@ std::size_t cpu_batch_rows(const Job& job, std::size_t workers) {
                                64);
 }
 
+/// The handles of a batch take about 80 KB of host memory.
+void check_batch_count(const Job& job, std::size_t batch_rows) {
+  constexpr std::size_t most_small_batches = 50'000;
+  const std::size_t least = std::min(job.rows / most_small_batches, mebibyte / job.row_bytes);
+  if (batch_rows == 0 || batch_rows >= least) return;
+  throw InputError(
+      fmt::format("batches of {} rows would be {} for one rank, and each takes about 80 KB; raise "
+                  "--batch-rows to {} or more",
+                  batch_rows, ceil_div(job.rows, batch_rows), least));
+}
+
 }  // namespace
 
 Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuning) {
   Plan plan;
   if (job.rows == 0) return plan;
+  check_batch_count(job, tuning.batch_rows);
   const auto asked_or = [&](std::size_t rows) {
     // A mapped file needs several batches within its window.
     const std::size_t at_once = 2 * std::max<std::size_t>(resources.cpu_workers, 2);
@@ -168,9 +186,10 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
     // Only shadows are so quick to cross that a third buffer pays.
     plan.prefetch = tuning.prefetch.value_or(passing == Passing::everything ? 2 : 1);
     cut(plan, job,
-        asked_or(passing == Passing::nothing ? resident_batch_rows(job, resources)
-                                             : passing_batch_rows(job, smallest, room, passing,
-                                                                  plan.prefetch + std::size_t{1})),
+        asked_or(passing == Passing::nothing
+                     ? resident_batch_rows(job, resources)
+                     : passing_batch_rows(job, smallest, room, passing,
+                                          plan.prefetch + std::size_t{1}, resources.rows_pinned)),
         gpus);
     return padded_rows() *
                (per_gpu() * bytes.kept(passing) + bytes.working(passing, in_flight())) <=

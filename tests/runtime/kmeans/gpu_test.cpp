@@ -69,6 +69,8 @@ TEST_F(Gpu, CoresTakeOverBatchesThatWouldCrossTheLink) {
   Problem problem = Problem::spaced({blobs(200'000, 64, Dtype::float64), Dtype::float64}, 3, 2);
   problem.parameters.tuning.batch_rows = 1000;
   problem.parameters.tuning.keep_resident = false;
+  const MatrixView rows = problem.rows.view();
+  const Pin pin({static_cast<const std::byte*>(rows.data), rows.bytes()});
   const std::uint64_t before = runtime().task_counts().cuda;
   EXPECT_TRUE(same(predict(problem), reference_predict(problem)));
   EXPECT_LT(runtime().task_counts().cuda - before, 200U);
@@ -183,6 +185,18 @@ TEST_P(LargeGpuMemory, Seeding) {
 TEST_P(LargeGpuMemory, Predict) {
   Problem problem = sixty_megabytes();
   check_under_caps(predict, problem, reference_predict(problem));
+}
+
+// One large value in a row coarsens all its others when it is packed.
+TEST_F(Gpu, PackedShadowsKeepTheirProof) {
+  for (const std::size_t columns : {48, 200}) {
+    Matrix rows = blobs(6'000'000 / columns, columns);
+    for (std::size_t row = 0; row < rows.rows(); row += 7) rows[row][row % columns] *= 30;
+    rows[rows.rows() - 5][0] = 9.97e36;
+    Problem problem = Problem::spaced({std::move(rows), Dtype::float32}, 40, 3);
+    problem.parameters.tuning.gpu_memory = 7 << 20;
+    EXPECT_TRUE(same(on_gpu(fit, problem), reference_fit(problem)));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, LargeGpuMemory,

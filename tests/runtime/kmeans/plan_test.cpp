@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "codelets/kmeans/pack.hpp"
 #include "tests/support/problem.hpp"
 
 // Planning is a pure function, so these tests cover machines that they do not run on.
@@ -42,7 +43,9 @@ void expect_sound(const Plan& plan, const Job& job, const Resources& resources) 
         kmeans::shadow_bytes(static_cast<std::uint32_t>(batch.rows), job.model.columns);
     EXPECT_LE(values, UINT32_MAX);
     EXPECT_LE(shadow, UINT32_MAX);
-    on_host += batch.shadow == ShadowHome::host ? shadow : 0;
+    if (batch.shadow == ShadowHome::host) {
+      on_host += kmeans::packed_bytes(static_cast<std::uint32_t>(batch.rows), job.model.columns);
+    }
     if (!batch.is_resident()) continue;
     on_gpu.at(batch.place.gpu) += batch.rows * job.side_bytes + (batch.keeps_rows ? values : 0) +
                                   (batch.shadow == ShadowHome::gpu ? shadow : 0);
@@ -100,6 +103,14 @@ TEST(Planning, FollowsTheAskedBatchSize) {
     EXPECT_EQ(plan.batch_rows, 777U);
     expect_sound(plan, job, resources);
   }
+}
+
+TEST(Planning, RefusesBatchesThatWouldFillHostMemory) {
+  const Job job = float_job(10000000, 64, 256);
+  const Resources resources = machine_with(0, 0);
+  EXPECT_TRUE(
+      refuses([&] { plan_batches(job, resources, {.batch_rows = 199}); }, {"--batch-rows to 200"}));
+  EXPECT_EQ(plan_batches(job, resources, {.batch_rows = 200}).batches.size(), 50000U);
 }
 
 TEST(Planning, RefusesABudgetTooSmallOnAnyGpu) {
