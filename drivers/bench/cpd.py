@@ -90,7 +90,16 @@ def print_heading(*cells: str) -> None:
 
 def compare_with_splatt(options: Namespace) -> None:
     print_heading(
-        "tensor", "rank", "device", "ms", "SPLATT, ms", "ratio", "MB", "SPLATT, MB", "set-up, s"
+        "tensor",
+        "rank",
+        "device",
+        "ms",
+        "SPLATT, ms",
+        "ratio",
+        "MB",
+        "SPLATT, MB",
+        "set-up, s",
+        "fit",
     )
     for name in options.tensors:
         tensor = tensor_file(name, options.folder)
@@ -110,6 +119,7 @@ def compare_with_splatt(options: Namespace) -> None:
                     f"{ours.peak_bytes / 1e6:.0f}",
                     f"{peer.peak_bytes / 1e6:.0f}" if peer else "",
                     f"{set_up:.2f}",
+                    f"{report['fit']:.9e}",
                 )
 
 

@@ -64,8 +64,8 @@ class CpdJob {
  private:
   /// The start is no input here, so that a run can go on from the results that it replaces.
   void claim() {
-    std::vector<std::string> names;
-    for (std::size_t mode = 0; mode < sizes_.size(); ++mode) names.push_back(io::factor_name(mode));
+    std::vector<std::string> names(sizes_.size());
+    for (std::size_t mode = 0; mode < sizes_.size(); ++mode) names[mode] = io::factor_name(mode);
     names.emplace_back(lambda_name);
     names.emplace_back(io::ResultFolder::report_name);
     std::vector inputs{options_.tensor, options_.owners, options_.nonzero_partition,

@@ -171,8 +171,9 @@ std::vector<StoredMode> store(Runtime& runtime, Tensor sorted, double scale, con
 
     const Storage storage = tuning.storage.value_or(fastest_storage(sorted, levels, for_gpu));
     stored[mode].storage = storage;
-    std::vector<std::size_t> first_rows;
-    for (const unsigned level : levels) first_rows.push_back(layout.modes[level].first);
+    std::vector<std::size_t> first_rows(order);
+    std::ranges::transform(levels, first_rows.begin(),
+                           [&](unsigned at) { return layout.modes[at].first; });
     for (std::size_t first = 0; first < sorted.count(); first += batch_size) {
       const BatchLayout shape{
           .format = layout.format,

@@ -20,8 +20,7 @@ constexpr double bytes_per_message = 64 << 10;
 using Places = HostArray<std::uint32_t>;
 
 std::vector<Places> mark_used_rows(Runtime& runtime, const Tensor& tensor) {
-  std::vector<Places> marks;
-  for (const std::uint64_t size : tensor.sizes) marks.emplace_back(size);
+  std::vector<Places> marks(tensor.sizes.begin(), tensor.sizes.end());
   for_ranges(runtime, tensor.count(), [&](std::size_t first, std::size_t end) {
     for (unsigned mode = 0; mode < tensor.order(); ++mode) {
       for (std::size_t at = first; at < end; ++at) {

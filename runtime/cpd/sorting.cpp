@@ -134,7 +134,7 @@ std::size_t merge_duplicates(Runtime& runtime, Tensor& sorted, unsigned modes) {
     for (std::size_t place = places[chunk]; at < end; ++place) {
       copy_indices(&sorted.indices[at * order], order, &merged.indices[place * order]);
       double sum = sorted.values[at];
-      while (++at < sorted.count() && repeats(at)) sum += sorted.values[at];
+      for (++at; at < sorted.count() && repeats(at); ++at) sum += sorted.values[at];
       merged.values[place] = sum;
     }
   });
