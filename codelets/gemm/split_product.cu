@@ -86,8 +86,10 @@ class Block {
   __device__ void consume(unsigned consumer) {
     Sums sums = {};
     for (unsigned index = blockIdx.x; index < patches(); index += gridDim.x) {
+      const Patch patch = patch_at(index);
       Sums totals[2] = {};
-      for (unsigned chunk = 0; chunk < job_.a.layout.chunks; ++chunk, ++step_) {
+      for (unsigned left = job_.a.layout.chunks; left > 0; --left, ++step_) {
+        if (left <= 16 && left % 4 == 0) prefetch_old(patch, left / 4 - 1);
         filled().wait(parity());
 #pragma unroll
         for (unsigned half = 0; half < 2; ++half) {
@@ -97,7 +99,6 @@ class Block {
           for (unsigned at = 0; at < 64; ++at) totals[half][at] += sums[at];
         }
       }
-      const Patch patch = patch_at(index);
       store(totals[0], {patch.row + consumer * side, patch.column}, sums);
       store(totals[1], {patch.row + consumer * side + 64, patch.column}, sums);
     }
@@ -121,6 +122,16 @@ class Block {
     commit_products();
     wait_for_products<0>();
     pin_registers(sums);
+  }
+
+  /// All blocks end their patches together, and would wait for the memory together. So each thread
+  /// brings one row of the old C into the L2 cache beforehand, a quarter at a time.
+  __device__ void prefetch_old(Patch patch, unsigned quarter) const {
+    const unsigned row = patch.row + threadIdx.x;
+    const unsigned column = patch.column + quarter * side / 4;
+    if (job_.beta == 0 || row >= job_.a.vectors || column >= job_.b.vectors) return;
+    const float* const line = job_.c + std::size_t{row} * job_.b.vectors + column;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(line)));
   }
 
   /// Unscales 64 x 128 totals into C. All of the old C is read first, so that the loads overlap.

@@ -44,12 +44,9 @@ Result make_product(Runtime& runtime, Matrix<const T> a, Matrix<const T> b, Matr
   Result result{.grid = {1, ranks.size()}, .counts = {}, .check = {}};
   Counts counts;
   if (own.alpha == 0 || bands.shape.empty()) {
-    if (own.beta != 1) Workers<T>(runtime, {}, parameters, counts).add({{}, own.beta, c});
+    if (own.beta != 1) Workers<T>(runtime, {own, {}}, parameters, counts).add({{}, own.beta, c});
   } else if (ranks.size() == 1) {
-    const Workload workload{.largest = bands.shape,
-                            .read = {std::as_bytes(a.extent()), std::as_bytes(b.extent())},
-                            .written = {std::as_writable_bytes(c.extent())}};
-    Workers<T>(runtime, workload, parameters, counts).multiply(own);
+    Workers<T>(runtime, {own, bands.shape}, parameters, counts).multiply(own);
   } else {
     result.grid = grid_for(bands);
     counts.plain_bytes_between_ranks = (bands.of_rank.size() - 1) * a.size() * sizeof(T);

@@ -57,9 +57,9 @@ class Planner {
         a_bytes_(slot_bytes(tile.m, tile.k, job.element_bytes, job.splits)),
         b_bytes_(slot_bytes(tile.n, tile.k, job.element_bytes, job.splits)),
         c_bytes_(tile.m * tile.n * job.element_bytes),
-        copy_a_(copy_seconds(tile.m, job.shape.m, tile.k, job.shape.k)),
-        copy_b_(copy_seconds(tile.k, job.shape.k, tile.n, job.shape.n)),
-        copy_c_(copy_seconds(tile.m, job.shape.m, tile.n, job.shape.n)) {
+        copy_a_(copy_seconds(job.orders[0], tile.m, job.shape.m, tile.k, job.shape.k)),
+        copy_b_(copy_seconds(job.orders[1], tile.k, job.shape.k, tile.n, job.shape.n)),
+        copy_c_(copy_seconds(job.orders[2], tile.m, job.shape.m, tile.n, job.shape.n)) {
     // Multiprocessors that a last wave leaves idle cost as much as the others.
     const std::size_t wave = multiprocessors * (job.splits ? 256 * 128 : 64 * 64);
     const double arithmetic = 2 * real(round_up(tile.m * tile.n, wave)) * real(tile.k) /
@@ -163,11 +163,12 @@ class Planner {
     return round(1) + (rounds - 1) * round(a_again) + ends;
   }
 
-  /// A line that is cut short costs about as much as 128 more bytes.
-  [[nodiscard]] double copy_seconds(std::size_t rows, std::size_t all_rows, std::size_t columns,
-                                    std::size_t all_columns) const {
-    const std::size_t cuts = (rows < all_rows ? columns : 0) + (columns < all_columns ? rows : 0);
-    return copy_latency + real(rows * columns * job_.element_bytes + 128 * cuts) / link_rate;
+  /// A line that is cut short costs about as much as 256 more bytes.
+  [[nodiscard]] double copy_seconds(Order order, std::size_t rows, std::size_t all_rows,
+                                    std::size_t columns, std::size_t all_columns) const {
+    const std::size_t cuts = order == Order::row_major ? (columns < all_columns ? rows : 0)
+                                                       : (rows < all_rows ? columns : 0);
+    return copy_latency + real(rows * columns * job_.element_bytes + 256 * cuts) / link_rate;
   }
 
   const GpuJob& job_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -27,6 +28,7 @@ struct GpuJob {
   bool reads_c = false;
   /// If products of this shape follow one another, among how many bands of B they take turns.
   std::size_t recurring_bands = 0;
+  std::array<Order, 3> orders = {};  ///< Of A, B and C.
 };
 
 inline constexpr std::size_t max_slots = 4096;

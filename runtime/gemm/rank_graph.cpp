@@ -63,21 +63,16 @@ class RankGraph {
   }
 
  private:
-  Workload allocate() {
+  Workload<T> allocate() {
     const std::size_t rows = exchange_.most_piece_rows();
     const std::size_t inner = own_.a.columns;
     const std::size_t other_columns = exchange_.columns_above(grid_.rows, column_, row_);
-    Workload workload{.largest = {rows, 0, inner},
-                      .recurring_bands = static_cast<std::size_t>(grid_.rows),
-                      .read = {std::as_bytes(own_.a.extent()), std::as_bytes(own_.b.extent())},
-                      .written = {std::as_writable_bytes(own_.c.extent())}};
+    Workload<T> workload{own_, {rows, 0, inner}, static_cast<std::size_t>(grid_.rows)};
     for (int row = 0; row < grid_.rows; ++row) {
       workload.largest.n = std::max(workload.largest.n, exchange_.band(row, column_).columns.count);
     }
     const auto take = [&](std::size_t count) {
-      const std::span<T> span = memory_.emplace_back(count).span();
-      workload.written.push_back(std::as_writable_bytes(span));
-      return span;
+      return workload.buffers.emplace_back(memory_.emplace_back(count).span());
     };
     if (grid_.rows > 1 && own_.b.has_gaps()) packed_b_ = take(own_.b.size());
     other_b_ = take(inner * other_columns);

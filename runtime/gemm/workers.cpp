@@ -26,7 +26,7 @@ bool can_split([[maybe_unused]] Runtime& runtime, [[maybe_unused]] int gpu) {
 }
 
 template <class T>
-GpuJob job_for(Runtime& runtime, const Workload& workload, const Parameters& parameters) {
+GpuJob job_for(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters) {
   GpuJob job{.shape = workload.largest,
              .element_bytes = sizeof(T),
              .budget = parameters.gpu_memory > 0 ? parameters.gpu_memory
@@ -34,7 +34,8 @@ GpuJob job_for(Runtime& runtime, const Workload& workload, const Parameters& par
              .splits = std::is_same_v<T, float> && parameters.precision == Precision::automatic &&
                        is_worth_splitting(workload.largest),
              .reads_c = parameters.beta != 0,
-             .recurring_bands = workload.recurring_bands};
+             .recurring_bands = workload.recurring_bands,
+             .orders = {workload.own.a.order, workload.own.b.order, workload.own.c.order}};
   for (int gpu = 0; gpu < runtime.gpus(); ++gpu) {
     job.budget = std::min(job.budget, gpu_budget(runtime, gpu));
     job.splits = job.splits && can_split(runtime, gpu);
@@ -45,7 +46,7 @@ GpuJob job_for(Runtime& runtime, const Workload& workload, const Parameters& par
 }  // namespace
 
 template <class T>
-Workers<T>::Workers(Runtime& runtime, const Workload& workload, const Parameters& parameters,
+Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
                     Counts& counts)
     : shares_rows_(shares_rows(workload.largest)) {
   const auto gpus = static_cast<std::size_t>(runtime.gpus());
@@ -74,7 +75,7 @@ Workers<T>::Workers(Runtime& runtime, const Workload& workload, const Parameters
 
 /// A copy fails if it lies partly in pinned memory, so ranges that overlap are pinned as one.
 template <class T>
-void Workers<T>::pin(Runtime& runtime, const Workload& workload) {
+void Workers<T>::pin(Runtime& runtime, const Workload<T>& workload) {
   struct Region {
     const std::byte* begin;
     const std::byte* end;
@@ -85,8 +86,10 @@ void Workers<T>::pin(Runtime& runtime, const Workload& workload) {
     if (!bytes.empty())
       regions.push_back({bytes.data(), bytes.data() + bytes.size(), only_written});
   };
-  for (const auto bytes : workload.read) add(bytes, false);
-  for (const auto bytes : workload.written) add(bytes, true);
+  add(std::as_bytes(workload.own.a.extent()), false);
+  add(std::as_bytes(workload.own.b.extent()), false);
+  add(std::as_bytes(workload.own.c.extent()), true);
+  for (const std::span<T> buffer : workload.buffers) add(std::as_bytes(buffer), true);
   std::ranges::sort(regions, {}, &Region::begin);
   for (auto next = regions.begin(); next != regions.end();) {
     Region region = *next++;

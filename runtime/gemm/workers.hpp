@@ -12,11 +12,12 @@
 namespace starmeans::gemm {
 
 /// The products that a rank will make.
+template <class T>
 struct Workload {
+  Product<T> own;  ///< What it passed.
   Shape largest;
-  std::size_t recurring_bands = 0;                    ///< As in GpuJob.
-  std::vector<std::span<const std::byte>> read = {};  ///< The memory that they use.
-  std::vector<std::span<std::byte>> written = {};
+  std::size_t recurring_bands = 0;         ///< As in GpuJob.
+  std::vector<std::span<T>> buffers = {};  ///< The other memory that they use.
 };
 
 /// Shares each product among one rank's GPUs and cores.
@@ -24,14 +25,15 @@ template <class T>
 class Workers {
  public:
   /// Not collective. Throws InputError if the GPUs have too little memory.
-  Workers(Runtime& runtime, const Workload& workload, const Parameters& parameters, Counts& counts);
+  Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
+          Counts& counts);
 
   /// These return when they are done.
   void multiply(const Product<T>& product);
   void add(const Sum<T>& sum) { cores_->add(sum); }
 
  private:
-  void pin(Runtime& runtime, const Workload& workload);
+  void pin(Runtime& runtime, const Workload<T>& workload);
 
   bool shares_rows_;
   double cpu_share_ = 1;

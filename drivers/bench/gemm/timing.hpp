@@ -13,7 +13,7 @@
 namespace starmeans::bench {
 
 /// The median of at least `repeats` runs. A run of under a second first warms up, and is repeated
-/// until a quarter of a second has passed.
+/// until a tenth of a second has passed.
 template <class Work>
 double median_seconds(unsigned repeats, const Work& work) {
   std::vector<double> runs;
@@ -24,7 +24,7 @@ double median_seconds(unsigned repeats, const Work& work) {
   };
   run();
   if (runs.front() < 1) runs.clear();
-  for (const Stopwatch all; runs.size() < repeats || all.seconds() < 0.25;) run();
+  for (const Stopwatch all; runs.size() < repeats || all.seconds() < 0.1;) run();
   std::ranges::sort(runs);
   return runs[runs.size() / 2];
 }

@@ -57,7 +57,14 @@ TEST_F(GpuTiles, FitTinyBudgetsAndAreCounted) {
     const Shape shape = budget < 10'000 ? Shape{41, 37, 53} : Shape{211, 190, 301};
     Operands<double> operands(shape, {.b = Order::column_major, .gap = 1});
     EXPECT_TRUE(operands.matches_reference({.beta = 2, .gpu_memory = budget, .cpu_share = 0}));
-    const gemm::GpuPlan plan = *gemm::plan_gpu({shape, 8, budget, false, true});
+    const gemm::GpuPlan plan =
+        *gemm::plan_gpu({shape,
+                         8,
+                         budget,
+                         false,
+                         true,
+                         0,
+                         {Order::row_major, Order::column_major, Order::row_major}});
     const std::size_t planned = gemm::Uploads(plan).of(shape, nullptr, gemm::Route::back_and_forth);
     const gemm::Counts& counts = operands.result.counts;
     EXPECT_EQ(counts.bytes_to_gpus, 8 * (planned + shape.m * shape.n));
