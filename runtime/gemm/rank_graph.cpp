@@ -54,9 +54,17 @@ class RankGraph {
       const std::size_t piece = Exchange::piece_in(turn, column_);
       if (!is_own(piece)) a_transfers_[piece].wait();
       if (turn + 1 < exchange_.turns()) start_piece(turn + 1);
-      multiply_piece(piece, turn);
+      // Turns take the bands of B in opposite orders. The last ends with the rank's own, while the
+      // other blocks of C leave.
+      const bool own_last = (exchange_.turns() - turn) % 2 == 1;
+      if (!own_last) multiply_by_own_band(piece);
+      for (int step = 1; step < grid_.rows; ++step) {
+        multiply_by_band((row_ + (own_last ? grid_.rows - step : step)) % grid_.rows, piece,
+                         outboxes_[turn % 2]);
+      }
       if (turn > 0) add_received(turn - 1);
       c_transfers_[turn].start(std::span<const T>(outboxes_[turn % 2]), inbox_);
+      if (own_last) multiply_by_own_band(piece);
     }
     add_received(exchange_.turns() - 1);
     for (auto& [fingerprint, collective] : collectives_) collective.wait();
@@ -129,26 +137,22 @@ class RankGraph {
     }
   }
 
-  /// Takes the bands of B from the rank's own on, and in the next turn the other way round.
-  void multiply_piece(std::size_t piece, std::size_t turn) {
+  void multiply_by_own_band(std::size_t piece) {
+    workers_->multiply({own_.alpha, a_piece(piece), own_.b, own_.beta,
+                        own_.c.row_band(exchange_.rows_of(piece, row_))});
+  }
+
+  void multiply_by_band(int row, std::size_t piece, std::span<T> outbox) {
+    b_transfer_.wait();
     const Matrix<const T> a = a_piece(piece);
-    for (int step = 0; step < grid_.rows; ++step) {
-      const int row = (row_ + (turn % 2 == 0 ? step : grid_.rows - 1 - step)) % grid_.rows;
-      if (row == row_) {
-        workers_->multiply(
-            {own_.alpha, a, own_.b, own_.beta, own_.c.row_band(exchange_.rows_of(piece, row_))});
-        continue;
-      }
-      b_transfer_.wait();
-      const Band& band = exchange_.band(row, column_);
-      const std::size_t columns = band.columns.count;
-      const std::size_t before = exchange_.columns_above(row, column_, row_);
-      workers_->multiply(
-          {.alpha = own_.alpha,
-           .a = a,
-           .b = {other_b_.data() + a.columns * before, a.columns, columns, band.b_order},
-           .c = {outboxes_[turn % 2].data() + a.rows * before, a.rows, columns, band.c_order}});
-    }
+    const Band& band = exchange_.band(row, column_);
+    const std::size_t columns = band.columns.count;
+    const std::size_t before = exchange_.columns_above(row, column_, row_);
+    workers_->multiply(
+        {.alpha = own_.alpha,
+         .a = a,
+         .b = {other_b_.data() + a.columns * before, a.columns, columns, band.b_order},
+         .c = {outbox.data() + a.rows * before, a.rows, columns, band.c_order}});
   }
 
   void add_received(std::size_t turn) {

@@ -132,14 +132,20 @@ void run_cases(Runtime& runtime, const Options& options, const std::string& dtyp
   };
   auto a = array_for(0, [&](Shape shape) { return own(shape.m) * shape.k; });
   auto b = array_for(1, [&](Shape shape) { return shape.k * own(shape.n); });
-  auto c = array_for(2, [&](Shape shape) { return shape.m * own(shape.n); });
+  auto c = array_for(
+      2, [&](Shape shape) { return std::max(shape.m * own(shape.n), own(shape.m) * shape.n); });
 
   [[maybe_unused]] std::map<std::array<std::size_t, 3>, GpuPeers> gpu_peers;
   for (const Case& each : cases) {
     const auto [m, n, k] = each.shape;
-    const Product<T> product{.a = {a.array.data(), own(m), k},
-                             .b = {b.array.data(), k, own(n)},
-                             .c = {c.array.data(), m, own(n)}};
+    Product<T> product{.a = {a.array.data(), own(m), k},
+                       .b = {b.array.data(), k, own(n)},
+                       .c = {c.array.data(), m, own(n)}};
+    if (ranks > 1 && m > n) {
+      // Ranks get rows of a tall C, as in the program.
+      product.c = {c.array.data(), own(m), n};
+      product = product.transposed();
+    }
     gemm::Parameters parameters = options.parameters;
     parameters.gpu_memory = each.cap();
     gemm::Result result;
@@ -201,7 +207,7 @@ void run(Options options) {
   if (options.cases.empty()) {
     options.cases = {"4096x4096x4096", "1048576x512x512", "1024x1024x1048576"};
     if (runtime.gpus() == 0) {
-      options.cases = {"4096x4096x4096", "131072x512x512", "1024x1024x65536"};
+      options.cases = {"4096x4096x4096", "8192x8192x8192", "131072x512x512", "1024x1024x65536"};
     } else {
       options.cases.insert(options.cases.end(), {"32768x32768x32768", "32768x32768x32768@2"});
     }
