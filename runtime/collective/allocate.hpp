@@ -5,7 +5,7 @@
 #include <span>
 #include <type_traits>
 
-#include "runtime/core/task.hpp"
+#include "runtime/core/place.hpp"
 
 namespace starmeans::collective {
 

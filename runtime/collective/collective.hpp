@@ -11,8 +11,15 @@
 #include "runtime/collective/allocate.hpp"
 #include "runtime/collective/description.hpp"
 #include "runtime/collective/settings.hpp"
-#include "runtime/core/data.hpp"
 #include "runtime/core/runtime.hpp"
+
+namespace starmeans {
+
+class Handle;
+template <class T>
+class Data;
+
+}  // namespace starmeans
 
 namespace starmeans::collective {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/core/task.hpp"
+#include "runtime/core/place.hpp"
 
 namespace starmeans::collective {
 

@@ -95,6 +95,12 @@ std::pair<_starpu_data_state*, Access> Handle::for_task(int gpu, Access access) 
   return {state_.handle, keeps_contents ? Access::modify : Access::write};
 }
 
+void* Handle::for_caller() {
+  if (state_.home != nullptr) return state_.home;
+  if (!state_.stand_in) state_.stand_in = allocate_pages(state_.count * state_.element_size);
+  return state_.stand_in.get();
+}
+
 void Handle::send_home() {
   if (state_.handle == nullptr) return;
   starpu_data_unregister(registered());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -64,6 +65,9 @@ class Handle {
   /// writes are declared as reads, and StarPU launches each task while the last still runs.
   std::pair<_starpu_data_state*, Access> for_task(int gpu, Access access);
 
+  /// The memory for a task that the calling thread runs, without StarPU.
+  void* for_caller();
+
  protected:
   [[nodiscard]] void* home() const { return state_.home; }
 
@@ -80,6 +84,7 @@ class Handle {
     bool only_on_gpu = false;  ///< Nothing else has used it since a declared write there.
     bool has_undeclared_writes = false;
     _starpu_data_state* handle = nullptr;
+    std::shared_ptr<void> stand_in{};  ///< For a home, to the calling thread.
   };
 
   void register_once();

@@ -76,7 +76,7 @@ std::size_t gpu_budget(const Runtime& /*runtime*/, int gpu) {
 }
 
 Pin::Pin(std::span<const std::byte> memory) {
-  if (machine().gpus.empty() || memory.empty()) return;
+  if (machine().gpus.empty() || machine().on_caller || memory.empty()) return;
   const OnDevice device(0);
   if (!is_pinned(&memory.front())) {
     void* const start = const_cast<std::byte*>(memory.data());

@@ -43,6 +43,7 @@ struct Machine {
   Share share;
   bool crowded = false;  ///< Workers have to share cores.
   bool hides_gpus = false;
+  bool on_caller = false;  ///< See OnCaller.
   ModelFolder model_folder;
   Models models;
 
@@ -54,6 +55,7 @@ struct Machine {
   std::atomic<bool> failed = false;
   std::mutex failure_mutex;
   std::exception_ptr failure;
+  static inline std::atomic<bool> interrupted = false;
 
   [[nodiscard]] const GpuWorker& gpu(int index) const {
     return gpus[static_cast<std::size_t>(index)];

@@ -104,20 +104,22 @@ void copy_if_newer(const fs::path& file, const fs::path& folder) {
   if (error) fs::remove(draft, error);
 }
 
-/// A build tree, a bundle and an installation all have share/ beside bin/ and lib/.
 std::vector<fs::path> shipped_folders() {
+  return list(installation_folder() / "share/starmeans/perfmodels");
+}
+
+}  // namespace
+
+fs::path installation_folder() {
   static const char anchor = 0;
   Dl_info info{};
   link_map* object = nullptr;
   dladdr1(&anchor, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   const bool is_library = object != nullptr && object->l_name[0] != '\0';
-  std::error_code error;
-  const fs::path binary = fs::canonical(is_library ? object->l_name : "/proc/self/exe", error);
-  if (error) return {};
-  return list(binary.parent_path().parent_path() / "share/starmeans/perfmodels");
+  std::error_code ignored;
+  const fs::path binary = fs::canonical(is_library ? object->l_name : "/proc/self/exe", ignored);
+  return binary.parent_path().parent_path();
 }
-
-}  // namespace
 
 ModelFolder prepare_model_folder() {
   const char* const named = first_set({"STARPU_PERF_MODEL_DIR"}, "");

@@ -12,6 +12,9 @@ struct ModelFolder {
   std::filesystem::path in_place_of{};  ///< The user's folder, if that cannot be written.
 };
 
+/// What holds bin/, lib/ and share/: a build tree, a bundle or an installation.
+std::filesystem::path installation_folder();
+
 /// Call before StarPU starts, which aborts if it cannot write its folder.
 ModelFolder prepare_model_folder();
 

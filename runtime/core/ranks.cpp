@@ -75,9 +75,14 @@ struct Ranks::Mpi {
   }
 };
 
-Ranks::Ranks() {
+Ranks::Ranks(Communicator communicator) {
+  if (communicator.kind == Communicator::Kind::alone) return;
+  const bool given = communicator.kind == Communicator::Kind::given;
   int started = 0;
+  int ended = 0;
   MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  if (ended != 0 || (given && started == 0)) throw Error("MPI is not running");
   if (started == 0 && !launched()) return;
 
   mpi_ = std::make_unique<Mpi>();
@@ -88,8 +93,17 @@ Ranks::Ranks() {
   }
   MPI_Query_thread(&threading);
   if (threading < MPI_THREAD_MULTIPLE) throw Error("MPI must run with MPI_THREAD_MULTIPLE");
-  MPI_Comm_dup(MPI_COMM_WORLD, &mpi_->exchanges);
-  MPI_Comm_dup(MPI_COMM_WORLD, &mpi_->tasks);
+  MPI_Comm members = given ? MPI_Comm_f2c(communicator.fortran_handle) : MPI_COMM_WORLD;
+  int joins_two_groups = 0;
+  if (members != MPI_COMM_NULL) MPI_Comm_test_inter(members, &joins_two_groups);
+  if (members == MPI_COMM_NULL || joins_two_groups != 0) {
+    throw InputError("the communicator is null or an intercommunicator");
+  }
+  MPI_Comm_dup(members, &mpi_->exchanges);
+  MPI_Comm_dup(members, &mpi_->tasks);
+  // The caller's own handler may return errors, which nothing here would notice.
+  MPI_Comm_set_errhandler(mpi_->exchanges, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_set_errhandler(mpi_->tasks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(mpi_->exchanges, &rank_);
   MPI_Comm_size(mpi_->exchanges, &size_);
   const auto size = static_cast<std::size_t>(size_);
@@ -117,13 +131,6 @@ Ranks::~Ranks() {
   MPI_Comm_free(&mpi_->exchanges);
   MPI_Comm_free(&mpi_->tasks);
   if (mpi_->owned) MPI_Finalize();
-}
-
-void Ranks::together(const std::function<void()>& work) const {
-  static_cast<void>(any([&work] {
-    work();
-    return false;
-  }));
 }
 
 bool Ranks::any(const std::function<bool()>& question) const {

@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "runtime/core/communicator.hpp"
+
 namespace starmeans {
 
 /// The processes of one job, and the small blocking exchanges by which they agree. Every rank must
@@ -19,7 +21,7 @@ namespace starmeans {
 /// is never started.
 class Ranks {
  public:
-  Ranks();
+  explicit Ranks(Communicator communicator = Communicator::job());
   ~Ranks();
   Ranks(const Ranks&) = delete;
   Ranks& operator=(const Ranks&) = delete;
@@ -39,7 +41,14 @@ class Ranks {
   /// such rank, as an InputError or an Error that is also a SharedFailure. `work` may itself make
   /// the collective calls of this class: the other ranks then throw from their next one. So no
   /// destructor may wait for another rank.
-  void together(const std::function<void()>& work) const;
+  template <class Work>
+  void together(const Work& work) const {
+    // A function that holds one reference allocates nothing, and so cannot fail out of step.
+    static_cast<void>(any([&work] {
+      work();
+      return false;
+    }));
+  }
 
   /// Collective. As `together`, and tells in the same exchange whether any rank's answer was yes.
   [[nodiscard]] bool any(const std::function<bool()>& question) const;
@@ -77,7 +86,8 @@ class Ranks {
   void alert_first_rank(const std::string& text) const;
   [[nodiscard]] std::optional<std::string> take_alert() const;
 
-  /// The MPI_Comm that StarPU-MPI is to use, in its Fortran form. Only for more than one rank.
+  /// The MPI_Comm that tasks' messages are to use, in its Fortran form. Only for more than one
+  /// rank.
   [[nodiscard]] int task_communicator() const;
 
  private:

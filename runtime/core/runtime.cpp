@@ -7,6 +7,7 @@
 #include <optional>
 #include <thread>
 
+#include "runtime/core/bus.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/model_folder.hpp"
@@ -67,10 +68,6 @@ void count_sharers(const Ranks& ranks, std::vector<GpuWorker>& gpus) {
   for (std::size_t index = 0; index < gpus.size(); ++index) {
     gpus[index].sharers = static_cast<int>(std::ranges::count(all, own[index]));
   }
-#if STARMEANS_CUDA
-  // Calls from this thread would otherwise make a context on device 0, which may be another rank's.
-  if (!gpus.empty()) cudaSetDevice(gpus.front().device);
-#endif
 }
 
 void save_models() {
@@ -123,8 +120,9 @@ struct Runtime::Workers {
   }
 };
 
-Runtime::Runtime() {
+Runtime::Runtime(Communicator communicator) : ranks_(communicator) {
   if (machine_slot()) throw Error("only one starmeans::Runtime may exist at a time");
+  const bool caller_uses_cuda = uses_cuda();
   workers_ = std::make_unique<Workers>(ranks_);
   Machine& shared = machine();
   shared.share = workers_->seat.share();
@@ -137,6 +135,9 @@ Runtime::Runtime() {
       check_starpu_variables();
       shared.model_folder = prepare_model_folder();
       if (ranks_.host_rank() == 0) copy_shipped_models(shared.model_folder);
+      std::optional<BusLock> lock;
+      if (ranks_.host_rank() == 0) lock.emplace(shared.model_folder.path);
+      if (caller_uses_cuda) measure_bus_apart();
       start_starpu(shared.share);
       workers_->started = true;
       starpu_pause();
@@ -146,6 +147,12 @@ Runtime::Runtime() {
   shared.cpu_workers = static_cast<int>(starpu_cpu_worker_get_count());
   shared.gpus = find_gpus();
   count_sharers(ranks_, shared.gpus);
+#if STARMEANS_CUDA
+  // Calls from this thread would otherwise make a context on device 0, which may be another rank's.
+  if (ranks_.size() > 1 && !shared.gpus.empty() && !caller_uses_cuda) {
+    cudaSetDevice(shared.gpus.front().device);
+  }
+#endif
   shared.loads = std::vector<WorkerLoad>(starpu_worker_get_count());
   shared.crowded = shared.share.crowded || shared.loads.size() > shared.share.cores.size();
   limit_shared_gpus();
@@ -161,10 +168,10 @@ Runtime::Runtime() {
 Runtime::~Runtime() = default;
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static): they need a live Runtime.
-int Runtime::cpu_workers() const { return machine().cpu_workers; }
+int Runtime::cpu_workers() const { return machine().on_caller ? 1 : machine().cpu_workers; }
 
 int Runtime::gpus() const {
-  return machine().hides_gpus ? 0 : static_cast<int>(machine().gpus.size());
+  return machine().hides_gpus || machine().on_caller ? 0 : static_cast<int>(machine().gpus.size());
 }
 
 Gpu Runtime::gpu(int index) const { return machine().gpu(index).properties; }
@@ -180,7 +187,7 @@ void Runtime::parallel_for(std::size_t count, const std::function<void(std::size
 void Runtime::check() {
   Machine& shared = machine();
   try {
-    ranks_.together([&] {
+    ranks().together([&] {
       const std::scoped_lock lock(shared.failure_mutex);
       if (shared.failure) std::rethrow_exception(shared.failure);
     });
@@ -190,12 +197,12 @@ void Runtime::check() {
   }
 }
 
-Awake::Awake(Runtime& runtime) : runtime_(runtime) {
-  if (runtime_.workers_->awake++ == 0) starpu_resume();
+Awake::Awake(Runtime& runtime) : runtime_(runtime), wakes_(!machine().on_caller) {
+  if (wakes_ && runtime_.workers_->awake++ == 0) starpu_resume();
 }
 
 Awake::~Awake() {
-  if (--runtime_.workers_->awake > 0) return;
+  if (!wakes_ || --runtime_.workers_->awake > 0) return;
   // Another error may have ended the call before a task's was noticed.
   if (machine().failed) forget_failure();
   starpu_pause();

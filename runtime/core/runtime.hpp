@@ -7,10 +7,11 @@
 #include <memory>
 #include <typeindex>
 
-#include "codelets/operands.hpp"
 #include "runtime/core/ranks.hpp"
 
 namespace starmeans {
+
+struct Gpu;
 
 /// Tasks that have run, by kind of worker.
 struct TaskCounts {
@@ -18,16 +19,16 @@ struct TaskCounts {
   std::uint64_t cuda = 0;
 };
 
-/// Starts StarPU, and MPI when a launcher started the process. One may exist at a time; under a
-/// launcher, one per process. Construction and destruction are collective.
+/// Starts the workers. One may exist at a time, and serves one call at a time. Construction is
+/// collective. Under a launcher it also starts and ends MPI, unless the caller has started it.
 class Runtime {
  public:
-  Runtime();
+  explicit Runtime(Communicator communicator = Communicator::job());
   ~Runtime();
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
-  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] const Ranks& ranks() const { return *current_ranks_; }
   [[nodiscard]] int cpu_workers() const;
   [[nodiscard]] int gpus() const;
   [[nodiscard]] Gpu gpu(int index) const;
@@ -51,15 +52,17 @@ class Runtime {
   }
 
  private:
+  friend class Alone;
   friend class Awake;
   struct Workers;
 
   Ranks ranks_;
+  const Ranks* current_ranks_ = &ranks_;
   std::unique_ptr<Workers> workers_;
   std::map<std::type_index, std::shared_ptr<void>> kept_;
 };
 
-/// Idle StarPU workers spin, so they run only while an Awake exists. Each library call holds one.
+/// Idle workers spin, so they run only while an Awake exists. Each library call holds one.
 class Awake {
  public:
   explicit Awake(Runtime& runtime);
@@ -69,6 +72,7 @@ class Awake {
 
  private:
   Runtime& runtime_;
+  bool wakes_;
 };
 
 }  // namespace starmeans

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 #include "runtime/core/error.hpp"
@@ -115,7 +116,10 @@ Seat::Seat(const Ranks& ranks, bool with_gpus)
   const Bitmap binding;
   hwloc_get_cpubind(topology, binding.get(), HWLOC_CPUBIND_THREAD);
   original_ = binding.cpus();
-  if (bound_by_default(topology, binding)) {
+  // Ranks outside the communicator take no part in dividing the host, and keep their cores.
+  const char* const launched_here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  if (launched_here != nullptr && launched_here == std::to_string(ranks.host_size()) &&
+      bound_by_default(topology, binding)) {
     hwloc_get_proc_cpubind(topology, getppid(), binding.get(), HWLOC_CPUBIND_PROCESS);
   }
 

@@ -59,6 +59,10 @@ void help(void** /*interfaces*/, void* argument) {
 }  // namespace
 
 void spread_over_cores(std::size_t count, const std::function<void(std::size_t)>& work) {
+  if (machine().on_caller) {
+    for (std::size_t index = 0; index < count; ++index) work(index);
+    return;
+  }
   static starpu_codelet codelet = [] {
     starpu_codelet helper;
     starpu_codelet_init(&helper);

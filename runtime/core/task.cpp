@@ -76,6 +76,7 @@ void Task::Body::execute(void** interfaces, void* argument) {
   ++(body.place.is_gpu() ? shared.cuda_tasks : shared.cpu_tasks);
   if (shared.failed) return;
   try {
+    if (Machine::interrupted) throw Error("interrupted");
     std::vector<void*> buffers(body.buffers);
     for (std::size_t index = 0; index < buffers.size(); ++index) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): StarPU keeps addresses as integers.
@@ -201,8 +202,17 @@ void Task::prefetch(Handle& data) const {
   starpu_data_prefetch_on_node(data.registered(), machine().gpu(place_.gpu).memory_node, 1);
 }
 
+void Task::run_on_caller() {
+  const Task task = std::exchange(*this, Task(place_));
+  std::vector<void*> buffers;
+  buffers.reserve(task.uses_.size());
+  for (const Use& use : task.uses_) buffers.push_back(use.data->for_caller());
+  for (const Step& step : task.steps_) step.code(nullptr, buffers);
+}
+
 void Task::submit() {
   if (steps_.empty()) return;
+  if (machine().on_caller) return run_on_caller();
   // With no CPU worker, host code runs on the thread that drives the first GPU.
   const bool borrows_gpu = !place_.is_gpu() && machine().cpu_workers == 0;
 

@@ -13,18 +13,10 @@
 #include "codelets/cost.hpp"
 #include "codelets/operands.hpp"
 #include "runtime/core/data.hpp"
+#include "runtime/core/place.hpp"
 #include "runtime/core/spread.hpp"
 
 namespace starmeans {
-
-/// The workers that may run a task: one GPU, or any of the cores, as STARPU_SCHED chooses.
-struct Place {
-  int gpu = -1;
-
-  static constexpr Place cores() { return {}; }
-  [[nodiscard]] constexpr bool is_gpu() const { return gpu >= 0; }
-  bool operator==(const Place&) const = default;
-};
 
 /// One StarPU task, made of operations that run back to back on one worker. A task costs tens of
 /// microseconds, so the steps of a batch share one. The access mode of each array follows from the
@@ -152,6 +144,7 @@ class Task {
 
   [[noreturn]] static void misplaced(const char* operation);
 
+  void run_on_caller();
   std::size_t use(Handle& data, Access access);
   void add_step(const char* name, Size size, Code code);
 

@@ -9,13 +9,14 @@
 #include "codelets/kmeans/rows.hpp"
 #include "runtime/core/data.hpp"
 #include "runtime/core/gpu_memory.hpp"
+#include "runtime/kmeans/joined_rows.hpp"
 #include "runtime/kmeans/plan.hpp"
 
 namespace starmeans::kmeans {
 
 /// The homes of what is kept about each of a rank's rows. Pages that nothing writes cost nothing.
 struct RowArrays {
-  MatrixView values;
+  JoinedRows values;
   std::span<const double> weights;
   PinnedArray<double> divisors;
   PinnedArray<std::int32_t> labels;

@@ -16,6 +16,16 @@ Pin pin_input(std::span<const std::byte> bytes) {
   return bytes.size() >= least_pinned_bytes ? Pin(bytes) : Pin();
 }
 
+/// Pins all of the rows, or none.
+std::vector<Pin> pin_rows(const JoinedRows& rows) {
+  std::vector<Pin> pins;
+  if (rows.bytes() < least_pinned_bytes) return pins;
+  for (const std::span<const std::byte> range : rows.memory()) {
+    if (!pins.emplace_back(range).holds()) return {};
+  }
+  return pins;
+}
+
 std::size_t model_bytes(const SumFormat& format, bool fitting, const Runtime& runtime) {
   const ModelShape model{format.clusters, format.columns};
   const std::size_t one =
@@ -47,7 +57,7 @@ Dataset::Dataset(const Shard& shard, const Tuning& tuning, std::size_t clusters,
                 shard.all_rows()};
 
   shard.ranks().together([&] {
-    const MatrixView rows = shard.rows();
+    const JoinedRows& rows = shard.rows();
     const bool cosine = shard.metric() == Metric::cosine;
     weights_pin_ = pin_input(std::as_bytes(shard.weights()));
     arrays_.values = rows;
@@ -63,7 +73,7 @@ Dataset::Dataset(const Shard& shard, const Tuning& tuning, std::size_t clusters,
 }
 
 void Dataset::plan(const SumFormat& format) {
-  const MatrixView rows = shard_.rows();
+  const JoinedRows& rows = shard_.rows();
   feeder_.reset();
   planned_model_bytes_ = model_bytes(format, fitting_, shard_.runtime());
   const std::size_t side_bytes = sizeof(std::int32_t) +
@@ -73,23 +83,24 @@ void Dataset::plan(const SumFormat& format) {
                 rows.row_bytes(),
                 side_bytes,
                 {format.clusters, format.columns},
-                planned_model_bytes_};
-  const std::span bytes(static_cast<const std::byte*>(rows.data), rows.bytes());
+                planned_model_bytes_,
+                rows.ends()};
+  const auto is_staged = [&](auto range) { return Staging::pays_for(shard_.runtime(), range); };
   const bool may_pin = tuning_.mapped_window == 0;
   staging_.reset();
   Plan plan;
-  if (Staging::pays_for(shard_.runtime(), bytes)) {
+  if (std::ranges::any_of(rows.memory(), is_staged)) {
     // Only rows that are used from the host again and again are worth pinning.
     plan = plan_batches(job, resources(may_pin && fitting_), tuning_);
     if (!may_pin || !fitting_ || std::ranges::all_of(plan.batches, &BatchPlan::keeps_rows)) {
-      if (!staging_.emplace(shard_.runtime(), bytes.size()).holds()) staging_.reset();
+      if (!staging_.emplace(shard_.runtime(), rows.bytes()).holds()) staging_.reset();
     }
   }
   if (!staging_) {
-    if (may_pin && !rows_pin_.holds()) rows_pin_ = pin_input(bytes);
-    plan = plan_batches(job, resources(rows_pin_.holds()), tuning_);
+    if (may_pin && row_pins_.empty()) row_pins_ = pin_rows(rows);
+    plan = plan_batches(job, resources(!row_pins_.empty()), tuning_);
   }
-  RowMemory memory = rows_pin_.holds() ? RowMemory::pinned : RowMemory::pageable;
+  RowMemory memory = row_pins_.empty() ? RowMemory::pageable : RowMemory::pinned;
   if (staging_) memory = RowMemory::staged;
   feeder_ = std::make_unique<Feeder>(shard_.runtime(), job, plan, tuning_, memory, arrays_);
 }

@@ -75,7 +75,7 @@ class Dataset {
   bool checked_ = false;
 
   // Homes come before the handles that use them.
-  Pin rows_pin_;
+  std::vector<Pin> row_pins_;  ///< All of them hold, or there are none.
   Pin weights_pin_;
   std::optional<Staging> staging_;
   RowArrays arrays_;

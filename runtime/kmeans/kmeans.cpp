@@ -5,10 +5,12 @@
 #include <cmath>
 
 #include "runtime/core/error.hpp"
+#include "runtime/core/guest.hpp"
 #include "runtime/core/stopwatch.hpp"
 #include "runtime/kmeans/lloyd.hpp"
 #include "runtime/kmeans/passes.hpp"
 #include "runtime/kmeans/seeding.hpp"
+#include "runtime/kmeans/transform.hpp"
 
 namespace starmeans::kmeans {
 namespace {
@@ -111,7 +113,7 @@ void offer(const Ranks& ranks, const FitParameters& parameters, const FitState& 
   ranks.together([&] { parameters.on_state(state); });
 }
 
-FitResult fit_rows(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
+FitResult fit_rows(Runtime& runtime, const JoinedRows& rows, const FitParameters& parameters) {
   const Stopwatch whole;
   const Awake awake(runtime);
   const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
@@ -150,21 +152,34 @@ FitResult fit_rows(Runtime& runtime, MatrixView rows, const FitParameters& param
   return std::move(*best);
 }
 
-Labelling predict_rows(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
+/// As `admit`, for a fitted model of any size.
+std::span<const double> admit_model(const Shard& shard, std::span<const double> centroids,
+                                    std::vector<double>& unit) {
+  if (centroids.size() % shard.columns() != 0) {
+    throw InputError(fmt::format("the centroids have {} values, which is no multiple of {} columns",
+                                 centroids.size(), shard.columns()));
+  }
+  check_cluster_count(centroids.size() / shard.columns());
+  return admit(shard, centroids, unit);
+}
+
+template <class T>
+void transform_rows(Runtime& runtime, Shards shards, std::span<const double> centroids,
+                    std::span<T> out, Metric metric) {
+  const Alone alone(runtime);
+  const Awake awake(runtime);
+  const Shard shard(runtime, JoinedRows(shards), {}, metric, {});
+  std::vector<double> unit;
+  write_distances(shard, admit_model(shard, centroids, unit), out);
+}
+
+Labelling predict_rows(Runtime& runtime, const JoinedRows& rows, std::span<const double> centroids,
                        const PredictParameters& parameters) {
   const Awake awake(runtime);
-  const Shard shard(runtime, rows, {}, parameters.metric, parameters.name_row);
+  const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
   const std::size_t clusters = centroids.size() / rows.columns;
   std::vector<double> unit;
-  runtime.ranks().together([&] {
-    if (centroids.size() % rows.columns != 0) {
-      throw InputError(
-          fmt::format("the centroids have {} values, which is no multiple of {} columns",
-                      centroids.size(), rows.columns));
-    }
-    check_cluster_count(clusters);
-    centroids = admit(shard, centroids, unit);
-  });
+  runtime.ranks().together([&] { centroids = admit_model(shard, centroids, unit); });
 
   // One pass has no use for resident batches.
   Tuning tuning = parameters.tuning;
@@ -176,8 +191,12 @@ Labelling predict_rows(Runtime& runtime, MatrixView rows, std::span<const double
 }  // namespace
 
 FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters) {
+  return fit(runtime, Shards(&rows, 1), parameters);
+}
+
+FitResult fit(Runtime& runtime, Shards shards, const FitParameters& parameters) {
   FitResult result;
-  runtime.ranks().together([&] { result = fit_rows(runtime, rows, parameters); });
+  runtime.ranks().together([&] { result = fit_rows(runtime, JoinedRows(shards), parameters); });
   return result;
 }
 
@@ -196,9 +215,25 @@ FitState final_state(const FitResult& result, const FitParameters& parameters) {
 
 Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
                   const PredictParameters& parameters) {
+  return predict(runtime, Shards(&rows, 1), centroids, parameters);
+}
+
+Labelling predict(Runtime& runtime, Shards shards, std::span<const double> centroids,
+                  const PredictParameters& parameters) {
   Labelling result;
-  runtime.ranks().together([&] { result = predict_rows(runtime, rows, centroids, parameters); });
+  runtime.ranks().together(
+      [&] { result = predict_rows(runtime, JoinedRows(shards), centroids, parameters); });
   return result;
+}
+
+void transform(Runtime& runtime, Shards shards, std::span<const double> centroids,
+               std::span<double> out, Metric metric) {
+  transform_rows(runtime, shards, centroids, out, metric);
+}
+
+void transform(Runtime& runtime, Shards shards, std::span<const double> centroids,
+               std::span<float> out, Metric metric) {
+  transform_rows(runtime, shards, centroids, out, metric);
 }
 
 }  // namespace starmeans::kmeans

@@ -106,6 +106,8 @@ struct PredictParameters {
   bool distances = false;
   Tuning tuning{};
   RowNamer name_row{};
+  /// For the inertia; as in FitParameters.
+  std::optional<std::span<const double>> weights{};
 };
 
 /// Rows labelled by their nearest centroids.
@@ -134,11 +136,23 @@ FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters
 /// memory.
 void check_fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters);
 
+/// A rank's rows may lie in several shards of one element type, which count as joined in order.
+using Shards = std::span<const MatrixView>;
+FitResult fit(Runtime& runtime, Shards shards, const FitParameters& parameters);
+
 /// The state from which a fit has nothing left to do but to label the rows.
 FitState final_state(const FitResult& result, const FitParameters& parameters);
 
 /// `centroids` is row-major, with as many columns as `rows`.
 Labelling predict(Runtime& runtime, MatrixView rows, std::span<const double> centroids,
                   const PredictParameters& parameters = {});
+Labelling predict(Runtime& runtime, Shards shards, std::span<const double> centroids,
+                  const PredictParameters& parameters = {});
+
+/// Not collective. Writes each row's distance, not squared, from each centroid: rows × centroids.
+void transform(Runtime& runtime, Shards shards, std::span<const double> centroids,
+               std::span<double> out, Metric metric = Metric::euclidean);
+void transform(Runtime& runtime, Shards shards, std::span<const double> centroids,
+               std::span<float> out, Metric metric = Metric::euclidean);
 
 }  // namespace starmeans::kmeans

@@ -88,12 +88,16 @@ std::size_t passing_batch_rows(const Job& job, const GpuResources& gpu, std::siz
 }
 
 void cut(Plan& plan, const Job& job, std::size_t batch_rows, std::size_t gpus) {
-  plan.batch_rows = std::min({batch_rows, job.rows, most_batch_rows(job)});
+  batch_rows = std::min(batch_rows, most_batch_rows(job));
+  plan.batch_rows = 0;
   plan.batches.clear();
-  for (std::size_t first = 0; first < job.rows; first += plan.batch_rows) {
+  for (std::size_t first = 0; first < job.rows; first += plan.batches.back().rows) {
+    const auto next_end = std::ranges::upper_bound(job.ends, first);
+    const std::size_t end = next_end == job.ends.end() ? job.rows : *next_end;
     const Place place =
         gpus == 0 ? Place::cores() : Place{static_cast<int>(plan.batches.size() % gpus)};
-    plan.batches.push_back({first, std::min(plan.batch_rows, job.rows - first), place});
+    plan.batches.push_back({first, std::min(batch_rows, end - first), place});
+    plan.batch_rows = std::max(plan.batch_rows, plan.batches.back().rows);
   }
 }
 

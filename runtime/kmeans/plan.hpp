@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "codelets/kmeans/tiles.hpp"
@@ -15,7 +16,8 @@ struct Job {
   std::size_t row_bytes = 0;
   std::size_t side_bytes = 0;  ///< Per row: its label, weight and divisor.
   ModelShape model;
-  std::size_t model_bytes = 0;  ///< On each GPU, whatever the batches.
+  std::size_t model_bytes = 0;          ///< On each GPU, whatever the batches.
+  std::span<const std::size_t> ends{};  ///< Rows before which a batch must end, in rising order.
 };
 
 struct GpuResources {
@@ -49,7 +51,7 @@ struct BatchPlan {
 
 struct Plan {
   std::vector<BatchPlan> batches;
-  std::size_t batch_rows = 0;  ///< Of all but the last.
+  std::size_t batch_rows = 0;  ///< Of all that do not end a shard.
   unsigned prefetch = 0;
 };
 

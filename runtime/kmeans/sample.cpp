@@ -30,7 +30,7 @@ std::vector<double> spreads(std::span<const double> vectors, const std::vector<d
 
 }  // namespace
 
-Sample take_sample(MatrixView rows, Metric metric, std::span<const double> centroids) {
+Sample take_sample(const JoinedRows& rows, Metric metric, std::span<const double> centroids) {
   const std::size_t columns = rows.columns;
   Sample sample;
   // The centroids of long rows may lie nearer to the true centre than a small sample's does.

@@ -6,6 +6,7 @@
 
 #include "codelets/kmeans/bound.hpp"
 #include "codelets/kmeans/inspect.hpp"
+#include "runtime/kmeans/joined_rows.hpp"
 #include "runtime/kmeans/kmeans.hpp"
 
 namespace starmeans::kmeans {
@@ -20,6 +21,6 @@ struct Sample {
 };
 
 /// Medians keep fill values and outliers from moving the frame. It also covers `centroids`, if any.
-Sample take_sample(MatrixView rows, Metric metric, std::span<const double> centroids);
+Sample take_sample(const JoinedRows& rows, Metric metric, std::span<const double> centroids);
 
 }  // namespace starmeans::kmeans

@@ -49,8 +49,8 @@ void reject_bad_vector(std::span<const double> vector, Metric metric,
   }
 }
 
-Shard::Shard(Runtime& runtime, MatrixView rows, std::optional<std::span<const double>> weights,
-             Metric metric, RowNamer name_row)
+Shard::Shard(Runtime& runtime, const JoinedRows& rows,
+             std::optional<std::span<const double>> weights, Metric metric, RowNamer name_row)
     : runtime_(runtime),
       rows_(rows),
       weights_(weights.value_or(std::span<const double>{})),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/kmeans/bit_range.hpp"
+#include "runtime/kmeans/joined_rows.hpp"
 #include "runtime/kmeans/kmeans.hpp"
 
 namespace starmeans::kmeans {
@@ -16,12 +17,12 @@ namespace starmeans::kmeans {
 class Shard {
  public:
   /// Collective. Checks that the ranks' rows are of one kind, and the weights.
-  Shard(Runtime& runtime, MatrixView rows, std::optional<std::span<const double>> weights,
+  Shard(Runtime& runtime, const JoinedRows& rows, std::optional<std::span<const double>> weights,
         Metric metric, RowNamer name_row);
 
   [[nodiscard]] Runtime& runtime() const { return runtime_; }
   [[nodiscard]] const Ranks& ranks() const { return runtime_.ranks(); }
-  [[nodiscard]] MatrixView rows() const { return rows_; }
+  [[nodiscard]] const JoinedRows& rows() const { return rows_; }
   [[nodiscard]] std::size_t columns() const { return rows_.columns; }
   [[nodiscard]] Metric metric() const { return metric_; }
   [[nodiscard]] std::span<const double> weights() const { return weights_; }
@@ -72,7 +73,7 @@ class Shard {
   void check_weights();
 
   Runtime& runtime_;
-  MatrixView rows_;
+  JoinedRows rows_;
   std::span<const double> weights_;
   Metric metric_;
   RowNamer name_row_;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+/// When StarPU starts and finds no calibration of the bus that suits the machine, it makes one.
+/// That writes files which other processes may be reading, and it resets every GPU.
+namespace starmeans {
+
+/// While it exists, no other process of this host takes one for the same model folder.
+class BusLock {
+ public:
+  explicit BusLock(const std::filesystem::path& model_folder);
+  ~BusLock();
+  BusLock(const BusLock&) = delete;
+  BusLock& operator=(const BusLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
+/// Whether this process has a CUDA context.
+bool uses_cuda();
+
+/// Lets StarPU start once in another process, whose GPU state is its own to lose.
+void measure_bus_apart();
+
+}  // namespace starmeans
