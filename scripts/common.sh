@@ -22,6 +22,6 @@ wants_cuda() { [[ ${STARMEANS_CUDA:-1} != 0 ]] && command -v nvcc >/dev/null; }
 source_files() {
   local extension
   for extension in "$@"; do
-    find "$root"/{cmake,codelets,runtime,drivers,tests,scripts} -name "*.$extension" -print0
+    find "$root"/{cmake,codelets,runtime,include,drivers,examples,tests,scripts} -name "*.$extension" -print0
   done
 }

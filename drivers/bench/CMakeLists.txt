@@ -6,4 +6,7 @@ if(STARMEANS_CUDA)
   target_link_libraries(starmeans_bench PRIVATE CUDA::cudart)
 endif()
 
+add_executable(library_fit library_fit.cpp)
+target_link_libraries(library_fit PRIVATE starmeans_shared)
+
 add_subdirectory(gemm)

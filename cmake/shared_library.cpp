@@ -1,0 +1,1 @@
+// CMake wants a source for every library. All of this one's code comes from the static ones.
