@@ -24,7 +24,7 @@ constexpr double time_to_share_a_failure = 2.5;
 constexpr unsigned time_to_shut_down = 5;
 /// Rank 0 ends the job on an alert. The others wait this long for it, in case it is dead.
 constexpr double time_to_answer_a_failure = 5;
-constexpr double time_to_answer_a_signal = 25;
+constexpr double time_to_answer_a_signal = 60;
 
 constexpr int signal_status = 128;
 
@@ -46,9 +46,11 @@ Ending ending_of(const std::exception_ptr& failure, const std::string& own_name)
           fmt::format("error: {}{}", cause.text, origin.empty() ? "" : " (" + origin + ')')};
 }
 
-Ending ending_of(int signal, const std::string& outcome) {
-  return {signal_status + signal,
-          fmt::format("stopped by {}; {}", signal == SIGINT ? "SIGINT" : "SIGTERM", outcome)};
+Ending ending_of(const Ranks& ranks, int signal, const std::string& outcome) {
+  const char* name =
+      ranks.size() > 1 ? "SIGTERM (which a launcher also sends if a rank has died)" : "SIGTERM";
+  if (signal == SIGINT) name = "SIGINT";
+  return {signal_status + signal, fmt::format("stopped by {}; {}", name, outcome)};
 }
 
 /// Returns whether this is the first ending.
@@ -64,6 +66,13 @@ bool announce(const Ending& ending, bool prints, bool has_other_ranks) {
     alarm(time_to_shut_down);
   }
   return true;
+}
+
+void hand_signals_to(const StopHandler* from, void (*action)(int)) {
+  const std::scoped_lock lock(handler_mutex);
+  if (handler != from) return;
+  handler = nullptr;
+  for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, action);
 }
 
 /// How long something has been so.
@@ -118,10 +127,10 @@ class Watchdog {
     const std::scoped_lock lock(handler_mutex);
     if (signal == 0 || handler == nullptr) return;
     if (ranks_.rank() == 0) {
-      if (waited > handler->patience()) abort(ending_of(signal, handler->save()));
+      if (waited > handler->patience()) abort(ending_of(ranks_, signal, handler->save()));
       return;
     }
-    const Ending ending = ending_of(signal, "rank 0 does not answer " + ranks_.name());
+    const Ending ending = ending_of(ranks_, signal, "rank 0 does not answer " + ranks_.name());
     if (waited > time_to_answer_a_signal) abort(ending);
     if (waited > 0.5) alert(ending);
   }
@@ -151,7 +160,7 @@ int end_by_failure(const std::exception_ptr& failure) {
 }
 
 int end_by_signal(const Ranks& ranks, int signal, const std::string& outcome) {
-  announce(ending_of(signal, outcome), ranks.rank() == 0, ranks.size() > 1);
+  announce(ending_of(ranks, signal, outcome), ranks.rank() == 0, ranks.size() > 1);
   return final_status;
 }
 
@@ -167,11 +176,9 @@ StopHandler::StopHandler(std::function<double()> patience, std::function<std::st
   for (const int signal : {SIGTERM, SIGINT}) sigaction(signal, &action, nullptr);
 }
 
-StopHandler::~StopHandler() {
-  const std::scoped_lock lock(handler_mutex);
-  handler = nullptr;
-  for (const int signal : {SIGTERM, SIGINT}) std::signal(signal, SIG_DFL);
-}
+StopHandler::~StopHandler() { hand_signals_to(this, SIG_DFL); }
+
+void StopHandler::ignore_signals() { hand_signals_to(this, SIG_IGN); }
 
 std::jthread start_watchdog(const Ranks& ranks) {
   return std::jthread([&ranks](const std::stop_token& stop) {

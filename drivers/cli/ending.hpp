@@ -27,6 +27,9 @@ class StopHandler {
   StopHandler(const StopHandler&) = delete;
   StopHandler& operator=(const StopHandler&) = delete;
 
+  /// Until the process ends. A job whose results are complete must not look stopped.
+  void ignore_signals();
+
   const std::function<double()> patience;
   const std::function<std::string()> save;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 
 #include "drivers/cli/commands.hpp"
 #include "drivers/cli/ending.hpp"
@@ -28,6 +29,7 @@ class Fit {
         stop_handler_([this] { return patience(); }, [this] { return save(); }) {}
 
   void run() {
+    checkpoints_.check(plain_parameters());
     open();
     claim();
     load();
@@ -40,6 +42,7 @@ class Fit {
     } else {
       summarize(fit_and_write(counts_.front()));
     }
+    stop_handler_.ignore_signals();
     job_.folder().commit();
     checkpoints_.remove();
     job_.console().result(fmt::format("results in {} after {:.2f} s", options_.job.output.string(),
@@ -69,7 +72,10 @@ class Fit {
   }
 
   /// Open MPI kills a second after its SIGTERM, so a state that is held must not wait for a later.
-  [[nodiscard]] double patience() const { return is_fitting_ && !checkpoints_.held() ? 4 : 0.3; }
+  [[nodiscard]] double patience() const {
+    if (!is_fitting_ || checkpoints_.held()) return 0.3;
+    return has_iterated_ && stop_signal() == SIGTERM ? 50 : 4;
+  }
 
   std::string save() {
     checkpoints_.save_held();
@@ -126,6 +132,7 @@ class Fit {
     if (is_sweep()) names.insert(names.end(), {"sweep.svg", report_name});
     if (replaces_start_) names.insert(names.end(), {start_name, io::metadata_path(start_name)});
     job_.claim(names);
+    for (const std::size_t k : counts_) job_.reserve_labelling(prefix(k));
   }
 
   void load() {
@@ -139,11 +146,16 @@ class Fit {
     if (replaces_start_) job_.write_centroids(start_name, *start_);
   }
 
-  [[nodiscard]] kmeans::FitParameters parameters_for(std::size_t k) const {
+  [[nodiscard]] kmeans::FitParameters plain_parameters() const {
     kmeans::FitParameters parameters = options_.parameters;
+    parameters.metric = options_.job.metric.value_or(kmeans::Metric::euclidean);
+    return parameters;
+  }
+
+  [[nodiscard]] kmeans::FitParameters parameters_for(std::size_t k) const {
+    kmeans::FitParameters parameters = plain_parameters();
     parameters.n_clusters = k;
     parameters.weights = job_.weights();
-    parameters.metric = options_.job.metric.value_or(kmeans::Metric::euclidean);
     parameters.distances = job_.needs_distances() || is_sweep();
     parameters.tuning = job_.tuning();
     parameters.name_row = job_.row_namer();
@@ -157,6 +169,7 @@ class Fit {
     parameters.on_progress = [&](const kmeans::Progress& progress) {
       std::string title = is_sweep() ? fmt::format("k = {}, ", k) : "";
       if (parameters.n_init > 1) title += fmt::format("run {}, ", progress.run + 1);
+      if (progress.phase == kmeans::Phase::iterating) has_iterated_ = true;
       job_.console().progress(title, progress);
     };
     kmeans::FitResult result = fit(parameters);
@@ -209,6 +222,7 @@ class Fit {
   io::Units units_;
   std::optional<kmeans::Scores> scores_;  ///< Of the last fit of a sweep.
   std::atomic<bool> is_fitting_ = false;
+  std::atomic<bool> has_iterated_ = false;
   io::Checkpoints checkpoints_;
   StopHandler stop_handler_;
 };

@@ -15,9 +15,7 @@ namespace starmeans::cli {
 namespace {
 
 /// With room to spare for the model and the rest of the system.
-std::size_t default_host_memory(const Ranks& ranks) {
-  return host_budget(ranks) / 10 * 9;
-}
+std::size_t default_host_memory(const Ranks& ranks) { return host_budget(ranks) / 10 * 9; }
 
 /// Files are numbered if two of them share a name.
 std::vector<std::string> per_file_stems(const std::vector<io::Path>& files) {
@@ -69,6 +67,14 @@ void Job::claim(const std::vector<std::string>& names) {
   std::vector<io::Path> inputs = listing_.files;
   inputs.insert(inputs.end(), side_files_.begin(), side_files_.end());
   folder_.claim(names, inputs);
+}
+
+void Job::reserve_labelling(const std::string& prefix) {
+  on_first_rank([&] {
+    folder_.reserve(prefix + "labels.npy", input_->rows() * sizeof(std::int32_t));
+    if (!options_.distances) return;
+    folder_.reserve(prefix + "distances.npy", input_->rows() * sizeof(double));
+  });
 }
 
 void Job::load_rows() {

@@ -27,6 +27,8 @@ class Job {
   void open_input(const io::TableOptions& table, std::vector<io::Path> side_files);
   /// Declares the results, before any long work.
   void claim(const std::vector<std::string>& names);
+  /// Takes the disk space for the claimed labels and distances now.
+  void reserve_labelling(const std::string& prefix);
   void load_rows();
   void load_weights(const io::Path& path);
   void standardize(const kmeans::Standardization& standardization);

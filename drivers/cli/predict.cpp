@@ -35,6 +35,7 @@ void predict(Runtime& runtime, const PredictOptions& options) {
   if (copies_model) std::ranges::copy(job.model_names(""), std::back_inserter(names));
   names.emplace_back(io::ResultFolder::report_name);
   job.claim(names);
+  job.reserve_labelling("");
 
   job.load_rows();
   if (model.standardization) job.standardize(*model.standardization);

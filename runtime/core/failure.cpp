@@ -21,6 +21,12 @@ Cause cause_of(const std::exception_ptr& failure) noexcept {
   }
 }
 
+void fail_as_task(const std::exception_ptr& failure) {
+  Machine& shared = machine();
+  const std::scoped_lock lock(shared.failure_mutex);
+  if (!shared.failed.exchange(true)) shared.failure = failure;
+}
+
 std::exception_ptr task_failure() {
   Machine& shared = machine();
   const std::scoped_lock lock(shared.failure_mutex);

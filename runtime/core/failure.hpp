@@ -30,6 +30,9 @@ struct Cause {
 /// Allocates nothing, as memory may be what ran out.
 Cause cause_of(const std::exception_ptr& failure) noexcept;
 
+/// Makes later tasks skip their work, and Runtime::check throw, as if a task had thrown this.
+void fail_as_task(const std::exception_ptr& failure);
+
 /// What a task of this rank has thrown, until Runtime::check does. Any thread may call it while a
 /// Runtime exists.
 std::exception_ptr task_failure();

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/core/failure.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/starpu_api.hpp"
 
@@ -37,12 +38,6 @@ void* Loan::address(std::size_t index) const {
 
 void Loan::give_back() {
   for (const Item& item : items_) starpu_data_release_on_node(item.handle, node_);
-}
-
-void fail_as_task(const std::exception_ptr& failure) {
-  Machine& shared = machine();
-  const std::scoped_lock lock(shared.failure_mutex);
-  if (!shared.failed.exchange(true)) shared.failure = failure;
 }
 
 const void* home_of(Handle& data) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 #include <utility>
 
@@ -19,7 +18,20 @@ namespace fs = std::filesystem;
 
 std::string hex(std::uint64_t checksum) { return fmt::format("{:016x}", checksum); }
 
-/// Those that take no pass over the rows. The names are part of the format.
+/// Holding a state waits for a hundred times its cost in work, within these limits in seconds.
+double seconds_until_held(double cost) { return std::clamp(100 * cost, 0.5, 30.0); }
+
+/// Those that are known before the rows are. The names are part of the format.
+std::vector<Setting> settings_of(const kmeans::FitParameters& parameters) {
+  return {{"metric", std::string(name_of(parameters.metric))},
+          {"n_init", std::to_string(parameters.n_init)},
+          {"seed", std::to_string(parameters.seed)},
+          {"max_iter", std::to_string(parameters.max_iter)},
+          {"tol", fmt::format("{}", parameters.tol)},
+          {"inertia_tol", fmt::format("{}", parameters.inertia_tol)}};
+}
+
+/// Those that depend on the rows, but take no pass over them. A start is in the rows' units.
 std::vector<Setting> settings_of(MatrixView rows, const kmeans::FitParameters& parameters) {
   std::string start = parameters.init == kmeans::Init::random ? "random" : "kmeans++";
   if (!parameters.start.empty()) {
@@ -27,13 +39,7 @@ std::vector<Setting> settings_of(MatrixView rows, const kmeans::FitParameters& p
   }
   return {{"columns", std::to_string(rows.columns)},
           {"dtype", std::string(traits_of(element_of(rows.dtype)).name)},
-          {"metric", std::string(name_of(parameters.metric))},
-          {"init", start},
-          {"n_init", std::to_string(parameters.n_init)},
-          {"seed", std::to_string(parameters.seed)},
-          {"max_iter", std::to_string(parameters.max_iter)},
-          {"tol", fmt::format("{}", parameters.tol)},
-          {"inertia_tol", fmt::format("{}", parameters.inertia_tol)}};
+          {"init", start}};
 }
 
 }  // namespace
@@ -63,16 +69,14 @@ void Checkpoints::read() {
 }
 
 kmeans::FitResult Checkpoints::fit(MatrixView rows, kmeans::FitParameters parameters) {
-  // Holding a state waits until the work since the last has taken a hundred times as long.
   const double copy_seconds = 1e-9 * sizeof(double) * static_cast<double>(rows.columns) *
                               static_cast<double>(parameters.n_clusters);
-  const double identify_seconds =
-      parameters.tuning.mapped_window > 0 ? INFINITY : fingerprint_seconds(runtime_, rows);
+  const double identify_seconds = fingerprint_seconds(runtime_, rows);
   if (!since_held_) since_held_.emplace();
   parameters.wants_state = [&] {
     const double cost = copy_seconds + (identified_ ? 0 : identify_seconds);
     return (options_.should_stop && options_.should_stop()) || is_due() ||
-           (is_first_rank_ && since_held_->seconds() >= std::max(100 * cost, 0.5));
+           (is_first_rank_ && since_held_->seconds() >= seconds_until_held(cost));
   };
   parameters.on_state = [&](const kmeans::FitState& state) {
     identify(rows, parameters);
@@ -97,11 +101,21 @@ kmeans::FitResult Checkpoints::fit(MatrixView rows, kmeans::FitParameters parame
   return result;
 }
 
+std::vector<Setting> Checkpoints::early_settings(const kmeans::FitParameters& parameters) const {
+  std::vector<Setting> own = options_.settings;
+  std::ranges::copy(settings_of(parameters), std::back_inserter(own));
+  return own;
+}
+
+void Checkpoints::check(const kmeans::FitParameters& parameters) const {
+  check_settings(checkpoint_.settings, early_settings(parameters));
+}
+
 /// Collective. Completes the settings, and compares them with those of the file that was read.
 void Checkpoints::identify(MatrixView rows, const kmeans::FitParameters& parameters) {
   if (identified_) return;
   const std::vector<Setting> saved = checkpoint_.settings;
-  std::vector<Setting> own = options_.settings;
+  std::vector<Setting> own = early_settings(parameters);
   std::ranges::copy(settings_of(rows, parameters), std::back_inserter(own));
   // Before the pass, and because some of these change the rows too.
   check_settings(saved, own);

@@ -29,12 +29,15 @@ struct CheckpointOptions {
 /// Runs fits that survive the end of their process. Construction, `fit` and `remove` are
 /// collective.
 ///
-/// It also holds a recent state in memory, whenever that costs under a hundredth of the time.
+/// It also holds a recent state in memory, at least every 30 s and more often if that is cheap.
 /// So `save_held` can answer a signal at once, however long the iteration that it interrupts.
 class Checkpoints {
  public:
   /// Reads the file, if there is one.
   Checkpoints(Runtime& runtime, CheckpointOptions options);
+
+  /// Throws now, before any rows are read, what `fit` would for these parameters.
+  void check(const kmeans::FitParameters& parameters) const;
 
   /// As kmeans::fit. Throws InputError, naming the difference, if the checkpoint is from other data
   /// or parameters. Later calls, for a sweep, may differ from the first in `n_clusters` alone.
@@ -55,6 +58,7 @@ class Checkpoints {
 
  private:
   void read();
+  [[nodiscard]] std::vector<Setting> early_settings(const kmeans::FitParameters& parameters) const;
   void identify(MatrixView rows, const kmeans::FitParameters& parameters);
   void check_settings(const std::vector<Setting>& saved, const std::vector<Setting>& own) const;
   [[nodiscard]] bool is_due() const;

@@ -1,15 +1,19 @@
 #include "runtime/io/result_folder.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <system_error>
 #include <utility>
+
+#include "runtime/core/error.hpp"
 
 // A file system renames one name at a time, and the folder itself cannot be swapped: it may be the
 // current one, or hold the user's files. So a commit goes through one symbolic link:
@@ -45,6 +49,11 @@ std::set<std::string> outputs_of(const Path& report) {
       names.insert(name.get<std::string>());
   }
   return names;
+}
+
+/// The number makes it unique, and the rest tells a user which result a message is about.
+std::string work_file(std::size_t number, const Path& name) {
+  return fmt::format("{}-{}", number, name.filename().string().substr(0, 200));
 }
 
 /// Relative, so that a folder can be moved or copied after a kill.
@@ -100,7 +109,10 @@ void ResultFolder::prepare() {
     File lock = File::for_reading(folder_);
     // Other failures mean that the file system has no locks.
     if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      reject(folder_, "another run is writing to this folder; wait for it, or give -o another");
+      const bool is_lone_task = ranks_.size() == 1 && std::getenv("SLURM_STEP_ID") != nullptr;
+      reject(folder_,
+             fmt::format("another run is writing to this folder; wait for it, or give -o another{}",
+                         is_lone_task ? "; srun needs --mpi=pmix to make its tasks one job" : ""));
     }
     lock_.emplace(std::move(lock));
     settle();
@@ -126,7 +138,7 @@ std::vector<Path> ResultFolder::old_results() const {
 
 void ResultFolder::claim(const std::vector<std::string>& names, std::span<const Path> inputs) {
   outputs_ = names;
-  for (const std::string& name : names) changes_.emplace(name, std::to_string(changes_.size()));
+  for (const std::string& name : names) changes_.emplace(name, work_file(changes_.size(), name));
   ranks_.together([&] {
     std::error_code unnamed;  // A pipe has no path, and cannot be in the folder.
     std::set<Path> read;
@@ -157,7 +169,7 @@ void ResultFolder::claim(const std::vector<std::string>& names, std::span<const 
       if (is_input(folder_ / name)) {
         outputs_.push_back(name);
       } else {
-        changes_.emplace(name, std::to_string(changes_.size()));
+        changes_.emplace(name, work_file(changes_.size(), name));
       }
     }
   });
@@ -165,6 +177,16 @@ void ResultFolder::claim(const std::vector<std::string>& names, std::span<const 
 
 Path ResultFolder::staged(std::string_view name) const {
   return work_ / "new" / changes_.at(std::string(name));
+}
+
+void ResultFolder::reserve(std::string_view name, std::uint64_t bytes) const {
+  const File file = File::for_writing(staged(name));
+  if (fallocate(file.descriptor(), 0, 0, static_cast<off_t>(bytes)) == 0) return;
+  // Other failures mean that the file system cannot reserve space.
+  if (const int cause = errno; cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
+    throw Error(fmt::format("{}: cannot write its {} bytes: {}", (folder_ / name).string(), bytes,
+                            std::generic_category().message(cause)));
+  }
 }
 
 void ResultFolder::commit() {

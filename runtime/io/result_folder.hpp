@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
@@ -43,6 +44,9 @@ class ResultFolder {
   [[nodiscard]] const std::vector<std::string>& outputs() const { return outputs_; }
   /// Where to write a claimed file.
   [[nodiscard]] Path staged(std::string_view name) const;
+
+  /// Throws now if a claimed file cannot grow to `bytes`. It must be written at least that far.
+  void reserve(std::string_view name, std::uint64_t bytes) const;
 
   void commit();
 

@@ -7,6 +7,7 @@
 #include "codelets/kmeans/accumulate.hpp"
 #include "codelets/kmeans/measure.hpp"
 #include "codelets/kmeans/round.hpp"
+#include "runtime/core/failure.hpp"
 
 namespace starmeans::kmeans {
 namespace {
@@ -143,7 +144,9 @@ void Iteration::submit_pass(Measuring measuring, bool first) {
     dataset_.for_each_batch(needs, add_steps);
   } catch (...) {
     // The other ranks wait for this one's sums before they can learn of its failure.
-    if (dataset_.shard().ranks().size() > 1) update(last);
+    if (dataset_.shard().ranks().size() == 1) throw;
+    fail_as_task(std::current_exception());
+    update(last);
     throw;
   }
   update(last);

@@ -14,6 +14,13 @@ namespace fs = std::filesystem;
 
 const std::string checkpoint = "out/fit.checkpoint";
 
+/// Enough for a fit to last some tenths of a second.
+#ifdef __SANITIZE_ADDRESS__
+const std::string effort = "--n-init 2 --max-iter 20 ";
+#else
+const std::string effort = "--n-init 6 --max-iter 100 ";
+#endif
+
 /// The sample is a checkpoint of this fit of these files, from the second run of the second k.
 class Sample : public InFolder {
  protected:
@@ -51,8 +58,9 @@ TEST_F(Sample, IsRefusedForOtherParametersOrData) {
   EXPECT_TRUE(is_refused(same + " --seed 4 --tol 0 --max-iter 9 --inertia-tol 0.5",
                          {checkpoint, "seed: 0 then, 4 now", " tol: 0.0001 then, 0 now",
                           "max_iter: 300 then, 9 now", "inertia_tol"}));
-  EXPECT_TRUE(is_refused("fit rows.npy -k 3 --init random --metric cosine" + resume,
-                         {"k: 3,7 then", "standardize", "init: kmeans++", "metric", "n_init"}));
+  EXPECT_TRUE(is_refused("fit unread.npy -k 3 --metric cosine" + resume,
+                         {"k: 3,7 then", "standardize", "metric", "n_init"}));
+  EXPECT_TRUE(is_refused(same + " --init random", {"init: kmeans++ then, random now"}));
   EXPECT_TRUE(is_refused("fit rows.npy -k 3,7 --n-init 2 --standardize" + resume, {"data"}));
   std::vector<float> swapped = values;
   std::swap(swapped[100], swapped[102]);
@@ -92,7 +100,7 @@ class Interrupted : public InFolder {
  protected:
   void SetUp() override {
     InFolder::SetUp();
-    put("rows.npy", npy(noise(30000, 8), 8));
+    put("rows.npy", npy(noise(20000, 8), 8));
   }
 
   testing::AssertionResult resumes_to_the_same_bits(int ranks) const {
@@ -103,7 +111,7 @@ class Interrupted : public InFolder {
     return testing::AssertionResult(results_in("out") == results_in("unbroken"));
   }
 
-  const std::string fit = "fit rows.npy -k 40 --n-init 6 --tol 0 --max-iter 100 ";
+  const std::string fit = "fit rows.npy -k 40 --tol 0 " + effort;
   const std::string endless = "fit rows.npy -k 40 --n-init 1000000 -o out ";
 };
 
@@ -133,9 +141,10 @@ TEST_F(Interrupted, ThroughMpirun) {
   EXPECT_TRUE(is_refused(endless + "--resume --seed 1", {"seed: 0 then"}));
 }
 
-// A stopped rank stands for an iteration that outlasts the launcher's patience.
+// A stopped rank stands for an iteration that outlasts the launcher's patience. The rows are
+// mapped, which must not keep a state from being held.
 TEST_F(Interrupted, InMidIterationSavesTheStateThatIsHeld) {
-  Background job(on_ranks(2) + program() + endless);
+  Background job(on_ranks(2) + program() + endless + "--host-memory 200K");
   ASSERT_TRUE(job.reaches([] { return contents(".stderr").find("run ") != std::string::npos; }));
   Background::send_to_rank(1, SIGSTOP);
   EXPECT_FALSE(fs::exists(checkpoint));

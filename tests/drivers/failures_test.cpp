@@ -68,8 +68,21 @@ TEST_F(Failure, OneRankCannotWriteItsLabels) {
   // The limit leaves room for MPI's shared memory.
   put_zeros("long.npy", 3'000'000);
   EXPECT_TRUE(ended_with(fit_with_rank_1("ulimit -f 10000", "long.npy -k 1 --init random -o out"),
-                         1, {"cannot write", "(rank 1 on "}));
+                         1, {"labels.npy", "cannot write", "(rank 1 on "}));
   EXPECT_FALSE(fs::exists("out"));
+}
+
+TEST_F(Failure, NoRoomForTheLabelsIsFoundBeforeTheRowsAreRead) {
+  put_zeros("long.npy", 100'000);
+  const Outcome outcome = run("fit long.npy -k 1 -o out", 1, "ulimit -f 200;");
+  EXPECT_TRUE(ended_with(outcome, 1, {"out/labels.npy", "400000 bytes"}));
+  EXPECT_EQ(outcome.out, "");
+}
+
+TEST_F(Failure, TasksThatSrunDidNotJoinAreToldSo) {
+  Background first(program() + "fit rows.npy -k 9 --n-init 1000000 -o out");
+  ASSERT_TRUE(first.reaches_fit());
+  EXPECT_TRUE(mentions(run("fit rows.npy -k 9 -o out", 1, "SLURM_STEP_ID=0").err, {"--mpi=pmix"}));
 }
 
 TEST_F(Failure, ACheckpointThatCannotBeWrittenLeavesTheLast) {
@@ -103,19 +116,22 @@ TEST_F(Failure, AKilledRankEndsTheJobAndLeavesACheckpoint) {
   ASSERT_TRUE(job.reaches_file("out/fit.checkpoint"));
   Background::send_to_rank(1, SIGKILL);
   const Outcome outcome = job.wait();
-  EXPECT_EQ(outcome.status, 128 + SIGKILL);
   EXPECT_TRUE(mentions(outcome.err, {"rank 1", "signal 9"}));
-  EXPECT_FALSE(mentions(outcome.err, {"starmeans: error"}));
+  EXPECT_EQ(outcome.status, 128 + SIGKILL);
+  // mpirun may kill rank 0 before it can speak.
+  if (mentions(outcome.err, {"starmeans: "})) {
+    EXPECT_TRUE(ended_with(outcome, 128 + SIGKILL, {"a rank has died", "fit.checkpoint"}));
+  }
   EXPECT_TRUE(is_refused(fit + " --resume --seed 1", {"seed: 0 then"}));
 }
 
-// Rank 0 leaves a file if it is left to finish its minute of work.
+// Rank 0 leaves a file if it is left to finish its eight seconds of work.
 TEST_F(Failure, DoesNotWaitForABusyRank) {
   EXPECT_TRUE(ended_with(outcome_of(on_ranks(3) + program("failing_job") + "memory"), 1,
                          {"out of host memory", "(rank "}));
-  EXPECT_FALSE(fs::exists("woke"));
   EXPECT_TRUE(ended_with(outcome_of(on_ranks(2) + program("failing_job") + "task"), 1,
                          {"a task threw", "(rank 1 on "}));
+  EXPECT_FALSE(fs::exists("woke"));
 }
 
 TEST_F(Failure, ARuntimeThatCannotStartSaysSoOnce) {

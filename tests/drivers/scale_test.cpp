@@ -38,6 +38,9 @@ TEST_F(Scale, TwoHostsGiveTheSameBitsAndSendNoMoreForMoreRows) {
 }
 
 TEST_F(Scale, ARanksMemoryDoesNotGrowWithTheRowsOfOthers) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer holds freed memory back";
+#endif
   constexpr std::size_t rows_per_rank = 2'000'000;
   const std::string shard = random_bytes(rows_per_rank, 1);
   const auto peak_on = [&](int ranks) {

@@ -19,7 +19,7 @@ Command parse_command(const Arguments& arguments) {
     if (fault == "task" && rank == 1) {
       Task(Place::cores()).call([] { throw std::runtime_error("a task threw"); }).submit();
     }
-    std::this_thread::sleep_for(std::chrono::minutes(1));
+    std::this_thread::sleep_for(std::chrono::seconds(8));
     std::ofstream("woke");
   };
 }
