@@ -79,6 +79,9 @@ std::vector<JobShape> typical_shapes(const Runtime& runtime, double scale) {
   shapes.push_back({0, 64, 32, Dtype::float64});
   shapes.push_back({0, 384, 256, Dtype::float32, kmeans::Metric::cosine});
   shapes.push_back({0, 16, 64, Dtype::float32, kmeans::Metric::cosine});
+  for (const std::size_t columns : {128, 256}) {
+    if (with_gpus) shapes.push_back({.columns = columns, .clusters = 64, .outgrows_gpu = true});
+  }
   for (JobShape& shape : shapes) {
     const std::size_t rows = std::min(rows_within(runtime, shape, with_gpus ? 0.002 : 0.06),
                                       (std::size_t{1} << 26) / (shape.columns + 12));
@@ -114,6 +117,10 @@ void run_job(Runtime& runtime, const JobShape& shape, unsigned seed) {
   parameters.max_iter = 6;
   parameters.tol = 0;
   parameters.metric = shape.metric;
+  if (shape.outgrows_gpu) {
+    const std::size_t each = rows.size() / static_cast<std::size_t>(runtime.gpus());
+    parameters.tuning.gpu_memory = std::max(each * 3 / 10, std::size_t{16} << 20);
+  }
   kmeans::fit(runtime, {rows.data(), shape.dtype, shape.rows, shape.columns}, parameters);
 }
 

@@ -15,6 +15,7 @@ struct JobShape {
   Dtype dtype = Dtype::float32;
   kmeans::Metric metric = kmeans::Metric::euclidean;
   kmeans::Init init = kmeans::Init::kmeans_plus_plus;
+  bool outgrows_gpu = false;  ///< The GPU may hold only a part of the shadows.
 };
 
 /// Collective. Narrow and wide rows, with few and many clusters. The rows are multiplied by
