@@ -118,38 +118,38 @@ struct Runtime::Workers {
     if (started) starpu_shutdown();
     machine_slot().reset();
   }
+
+  /// Collective. Leaves the workers paused.
+  void start(const Ranks& ranks, bool caller_uses_cuda);
 };
 
-Runtime::Runtime(Communicator communicator) : ranks_(communicator) {
-  if (machine_slot()) throw Error("only one starmeans::Runtime may exist at a time");
-  const bool caller_uses_cuda = uses_cuda();
-  workers_ = std::make_unique<Workers>(ranks_);
+void Runtime::Workers::start(const Ranks& ranks, bool caller_uses_cuda) {
   Machine& shared = machine();
-  shared.share = workers_->seat.share();
+  shared.share = seat.share();
   // The first rank to use a host name writes its bus calibration, which the others then only read.
   const bool hosts_share_name = std::getenv("STARPU_HOSTNAME") != nullptr;
-  const int own_turn = ranks_.host_rank() > 0 ? 2 : (ranks_.rank() > 0 && hosts_share_name ? 1 : 0);
+  const int own_turn = ranks.host_rank() > 0 ? 2 : (ranks.rank() > 0 && hosts_share_name ? 1 : 0);
   for (int turn = 0; turn < 3; ++turn) {
-    ranks_.together([&] {
+    ranks.together([&] {
       if (turn != own_turn) return;
       check_starpu_variables();
       shared.model_folder = prepare_model_folder();
-      if (ranks_.host_rank() == 0) copy_shipped_models(shared.model_folder);
+      if (ranks.host_rank() == 0) copy_shipped_models(shared.model_folder);
       std::optional<BusLock> lock;
-      if (ranks_.host_rank() == 0) lock.emplace(shared.model_folder.path);
+      if (ranks.host_rank() == 0) lock.emplace(shared.model_folder.path);
       if (caller_uses_cuda) measure_bus_apart();
       start_starpu(shared.share);
-      workers_->started = true;
+      started = true;
       starpu_pause();
-      workers_->awake = 0;
+      awake = 0;
     });
   }
   shared.cpu_workers = static_cast<int>(starpu_cpu_worker_get_count());
   shared.gpus = find_gpus();
-  count_sharers(ranks_, shared.gpus);
+  count_sharers(ranks, shared.gpus);
 #if STARMEANS_CUDA
   // Calls from this thread would otherwise make a context on device 0, which may be another rank's.
-  if (ranks_.size() > 1 && !shared.gpus.empty() && !caller_uses_cuda) {
+  if (ranks.size() > 1 && !shared.gpus.empty() && !caller_uses_cuda) {
     cudaSetDevice(shared.gpus.front().device);
   }
 #endif
@@ -157,8 +157,17 @@ Runtime::Runtime(Communicator communicator) : ranks_(communicator) {
   shared.crowded = shared.share.crowded || shared.loads.size() > shared.share.cores.size();
   limit_shared_gpus();
   shared.models.measure(calibration_level() > 0);
-  workers_->saves_models = shared.models.measures() && ranks_.host_rank() == 0;
-  workers_->hook = starpu_progression_hook_register(rest_when_idle, nullptr);
+  saves_models = shared.models.measures() && ranks.host_rank() == 0;
+  hook = starpu_progression_hook_register(rest_when_idle, nullptr);
+}
+
+Runtime::Runtime(Communicator communicator) : ranks_(communicator) {
+  if (machine_slot()) throw Error("only one starmeans::Runtime may exist at a time");
+  ranks_.together([&] {
+    const bool caller_uses_cuda = uses_cuda();
+    workers_ = std::make_unique<Workers>(ranks_);
+    workers_->start(ranks_, caller_uses_cuda);
+  });
   if (ranks_.size() > 1) {
     starpu_mpi_init_comm(nullptr, nullptr, 0, MPI_Comm_f2c(ranks_.task_communicator()));
     workers_->connected = true;
