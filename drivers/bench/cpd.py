@@ -22,7 +22,23 @@ GENERATED = {
     "100m-3": (100_000_000, [1_000_000, 250_000, 50_000]),
     "100m-4": (100_000_000, [1_000_000, 250_000, 50_000, 1_000]),
 }
+WN18RR = ROOT.parent / "shared" / "data" / "wn18rr.tns"
 ON_CORES = {"STARPU_NCUDA": "0"}
+
+PINNED = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "threads", "OPENBLAS_NUM_THREADS": "1"}
+# SPLATT's speed depends much on these, so it is timed under each, and the fastest counts.
+SPLATT_SETTINGS: dict[str, tuple[list[str], dict[str, str]]] = {
+    "default": ([], {}),
+    "passive": ([], {"OMP_WAIT_POLICY": "passive"}),
+    "pinned": ([], PINNED),
+    "csf-all": (["--csf", "all"], PINNED),
+    "tile": (["--tile"], PINNED),
+    "csf-all-passive": (["--csf", "all"], {"OMP_WAIT_POLICY": "passive"}),
+    "4-threads": (["-t", "4"], PINNED),
+    "1-thread": (["-t", "1"], PINNED),
+}
+FOR_SMALL_FILES = ("4-threads", "1-thread")
+SMALL_FILE_BYTES = 20e6
 
 Report = dict[str, Any]
 
@@ -31,6 +47,8 @@ Report = dict[str, Any]
 class Timing:
     seconds: float  # The median iteration, the first left out.
     peak_bytes: int
+    fit: float
+    setting: str = ""
 
 
 def run(command: list[object], environment: dict[str, str]) -> tuple[str, int]:
@@ -54,20 +72,30 @@ def run_ours(
     command = [*launcher, program, "cpd", *arguments, "-i", options.iterations, "--tol", 0, "-q"]
     _, peak = run([*command, "-o", output, *options.options.split()], environment)
     report = json.loads((output / "report.json").read_text())
-    return report, Timing(statistics.median(report["iteration_seconds"][1:]), peak)
+    return report, Timing(statistics.median(report["iteration_seconds"][1:]), peak, report["fit"])
 
 
-def run_splatt(options: Namespace, tensor: Path, rank: int) -> Timing:
-    cores = len(os.sched_getaffinity(0))
-    environment = {"OPENBLAS_NUM_THREADS": str(options.splatt_blas_threads or cores)}
+def run_splatt(options: Namespace, tensor: Path, rank: int, setting: str) -> Timing:
+    arguments, environment = SPLATT_SETTINGS[setting]
     if "avx512vl" in machine.processor_flags():
-        environment["OPENBLAS_CORETYPE"] = "SkylakeX"  # OpenBLAS may not know a new processor.
+        # OpenBLAS may not know a new processor.
+        environment = environment | {"OPENBLAS_CORETYPE": "SkylakeX"}
     command = [options.splatt, "cpd", tensor, "-r", rank, "-i", options.iterations, "--tol", 0]
-    output, peak = run(
-        [*command, "-t", cores, "--nowrite", *options.splatt_options.split()], environment
-    )
-    seconds = [float(time) for time in re.findall(r"its = +\d+ \(([\d.]+)s\)", output)]
-    return Timing(statistics.median(seconds[1:]), peak)
+    command += ["--nowrite", "--seed", 1, "-t", len(os.sched_getaffinity(0)), *arguments]
+    output, peak = run(command, environment)
+    lines = re.findall(r"its = +\d+ \(([\d.]+)s\) +fit = (\S+)", output)
+    seconds = statistics.median(float(time) for time, _ in lines[1:])
+    print(f"SPLATT, {setting}: {1e3 * seconds:.0f} ms, {peak / 1e6:.0f} MB", file=sys.stderr)
+    return Timing(seconds, peak, float(lines[-1][1]), setting)
+
+
+def fastest_splatt(options: Namespace, tensor: Path, rank: int) -> Timing:
+    is_small = tensor.stat().st_size < SMALL_FILE_BYTES
+    settings = options.splatt_settings or [
+        name for name in SPLATT_SETTINGS if is_small or name not in FOR_SMALL_FILES
+    ]
+    timings = [run_splatt(options, tensor, rank, setting) for setting in settings]
+    return min(timings, key=lambda timing: timing.seconds)
 
 
 def tensor_file(name: str, folder: Path) -> Path:
@@ -88,39 +116,25 @@ def print_heading(*cells: str) -> None:
     print_row(*["---"] * len(cells))
 
 
+def cells_of(timing: Timing) -> list[str]:
+    return [f"{1e3 * timing.seconds:.1f}", f"{timing.peak_bytes / 1e6:.0f}", f"{timing.fit:.9g}"]
+
+
 def compare_with_splatt(options: Namespace) -> None:
-    print_heading(
-        "tensor",
-        "rank",
-        "device",
-        "ms",
-        "SPLATT, ms",
-        "ratio",
-        "MB",
-        "SPLATT, MB",
-        "set-up, s",
-        "fit",
-    )
+    peer_heading = ["SPLATT, ms", "MB", "fit", "setting", "ratio"] if options.splatt else []
+    print_heading("tensor", "rank", "device", "set-up, s", "ms", "MB", "fit", *peer_heading)
     for name in options.tensors:
         tensor = tensor_file(name, options.folder)
         for rank in options.ranks:
-            peer = run_splatt(options, tensor, rank) if options.splatt else None
+            peer = fastest_splatt(options, tensor, rank) if options.splatt else None
             for device in options.devices:
                 environment = ON_CORES if device == "cpu" else {}
                 report, ours = run_ours(options, [], [tensor, "-r", rank], environment)
                 set_up = sum(report["seconds"][part] for part in ("read", "partition", "build"))
-                print_row(
-                    Path(name).name,
-                    rank,
-                    report["device"],
-                    f"{1e3 * ours.seconds:.1f}",
-                    f"{1e3 * peer.seconds:.0f}" if peer else "",
-                    f"{peer.seconds / ours.seconds:.1f}" if peer else "",
-                    f"{ours.peak_bytes / 1e6:.0f}",
-                    f"{peer.peak_bytes / 1e6:.0f}" if peer else "",
-                    f"{set_up:.2f}",
-                    f"{report['fit']:.9e}",
-                )
+                cells = [Path(name).name, rank, report["device"], f"{set_up:.2f}", *cells_of(ours)]
+                if peer:
+                    cells += [*cells_of(peer), peer.setting, f"{peer.seconds / ours.seconds:.1f}"]
+                print_row(*cells)
 
 
 def compare_exchanges(options: Namespace) -> None:
@@ -163,15 +177,20 @@ def compare_exchanges(options: Namespace) -> None:
 def main() -> None:
     parser = ArgumentParser(prog="bench cpd", description=__doc__)
     add = parser.add_argument
-    add("tensors", nargs="*", default=list(GENERATED), help=f"files, or {', '.join(GENERATED)}")
+    public = [str(WN18RR)] if WN18RR.exists() else []
+    add(
+        "tensors",
+        nargs="*",
+        default=[*public, *GENERATED],
+        help=f"files, or {', '.join(GENERATED)}",
+    )
     add("--build-dir", type=Path, default=ROOT / "build")
     add("--ranks", type=int, nargs="+", default=[16, 32, 21], help="of the decomposition")
     add("--devices", nargs="+", choices=["cpu", "gpu"], default=["cpu"])
     add("--iterations", type=int, default=6, help="at least 2, since the first is not timed")
     add("--options", default="", help="more for starmeans, as in --options='--gpu-memory 1G'")
     add("--splatt", type=Path, help="the splatt program")
-    add("--splatt-options", default="", help="more for it, as in --splatt-options='--csf all'")
-    add("--splatt-blas-threads", type=int, help="default: one for each core")
+    add("--splatt-settings", nargs="+", choices=SPLATT_SETTINGS, help="default: all that suit")
     add("--exchanges", type=int, metavar="P", help="compare exchanges and partitions on P ranks")
     add("--delay-ms", type=float, help="put those in network namespaces, with this one-way delay")
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
@@ -46,11 +47,7 @@ class CpdJob {
           fmt::format("iteration {} of {}: fit {:.6f}", iteration, parameters_.max_iter, fit));
     };
     const cpd::Result result = cpd::decompose(runtime_, std::move(input_.tensor), parameters_);
-    if (runtime_.gpus() > 0 && !result.on_gpu) {
-      console_.warn(
-          "the cores did the work: the factors do not fit on the GPU, or the nonzeros neither fit "
-          "nor can be pinned");
-    }
+    warn_of(result);
     write(result);
     folder_.commit();
     if (result.duplicates > 0) {
@@ -93,6 +90,21 @@ class CpdJob {
     start_ =
         io::read_factors(runtime_, options_.start, sizes_, parameters_.rank, folder_.work_folder());
     for (const io::RowStore& factor : start_) parameters_.start.push_back(factor.doubles());
+  }
+
+  void warn_of(const cpd::Result& result) {
+    const std::vector<int>& on_cores = result.ranks_on_cores;
+    if (!on_cores.empty() && (runtime_.gpus() > 0 || std::ssize(on_cores) < ranks_.size())) {
+      console_.warn(
+          fmt::format("rank {} worked on the cores, for want of a GPU with room for the factors, "
+                      "or of pinned memory for the nonzeros that do not fit",
+                      fmt::join(on_cores, ", ")));
+    }
+    if (const auto dead = std::ranges::count(result.lambda, 0); dead > 0) {
+      console_.warn(fmt::format(
+          "{} of {} components are zero, and stay so in any further iteration; try another start",
+          dead, parameters_.rank));
+    }
   }
 
   void write(const cpd::Result& result) {
@@ -145,11 +157,13 @@ class CpdJob {
     json["n_iter"] = result.fits.size();
     json["stop_reason"] = result.converged ? "tol" : "max_iter";
     json["ranks"] = ranks_.size();
-    json["exchange"] = exchange_names[index(result.exchange)];
+    json["exchange"] = ranks_.size() > 1 ? exchange_names[index(result.exchange)] : "none";
     json["messages_per_iteration"] = result.volume.messages;
     json["bytes_per_iteration"] = result.volume.bytes;
     json["total_bytes_per_iteration"] = result.volume.total_bytes;
-    json["device"] = result.on_gpu ? "gpu" : "cpu";
+    json["device"] = result.ranks_on_cores.empty()                        ? "gpu"
+                     : std::ssize(result.ranks_on_cores) == ranks_.size() ? "cpu"
+                                                                          : "mixed";
     for (const cpd::Storage storage : result.storages) {
       json["storage"].push_back(storage_names[index(storage)]);
     }

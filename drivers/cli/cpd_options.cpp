@@ -87,7 +87,7 @@ Flags tuning_flags(cpd::Tuning& tuning) {
   flags.add("gpu-memory", "SIZE", "Memory that a rank may use on its GPU, as in 512M or 20G.",
             [&](const Value& v) { tuning.gpu_memory = v.bytes(); });
   flags.add("batch-nonzeros", "N", "Nonzeros in one batch, which stays on the GPU or does not.",
-            [&](const Value& v) { tuning.batch_nonzeros = v.whole<std::size_t>(1); });
+            [&](const Value& v) { tuning.batch_nonzeros = v.whole(cpd::min_batch_nonzeros); });
   return flags;
 }
 

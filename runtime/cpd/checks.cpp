@@ -36,7 +36,9 @@ void check_parameters(const Parameters& parameters) {
   require(parameters.tol >= 0, "tol is {}; it must be at least 0", parameters.tol);
   require(parameters.dtype == Dtype::float64 || parameters.dtype == Dtype::float32,
           "dtype must be float64 or float32");
-  require(parameters.tuning.batch_nonzeros >= 1, "batch_nonzeros is 0; it must be at least 1");
+  require(parameters.tuning.batch_nonzeros >= min_batch_nonzeros,
+          "batch_nonzeros is {}; it must be at least {}", parameters.tuning.batch_nonzeros,
+          min_batch_nonzeros);
 }
 
 void check_shape(const Ranks& ranks, TensorView tensor, const Parameters& parameters) {
@@ -86,16 +88,24 @@ void check_start(TensorView tensor, const Parameters& parameters) {
   if (parameters.start.empty()) return;
   require(parameters.start.size() == tensor.sizes.size(), "the start has {} factors for {} modes",
           parameters.start.size(), tensor.sizes.size());
+  std::vector<bool> is_live(parameters.rank, true);
   for (std::size_t mode = 0; mode < tensor.sizes.size(); ++mode) {
     const std::span<const double> factor = parameters.start[mode];
     require(factor.size() == tensor.sizes[mode] * parameters.rank,
             "the start of mode {} has {} values, not {} rows of {}", mode + 1, factor.size(),
             tensor.sizes[mode], parameters.rank);
-    const auto bad =
-        std::ranges::find_if_not(factor, [](double x) { return std::abs(x) <= max_magnitude; });
-    if (bad == factor.end()) continue;
-    require(false, "row {} of the start of mode {} holds {}; it must be finite and at most {:g}",
-            (bad - factor.begin()) / parameters.rank, mode + 1, *bad, max_magnitude);
+    // The first mode is updated before anything reads it.
+    std::vector<bool> stays_live(parameters.rank, mode == 0);
+    for (std::size_t at = 0; at < factor.size(); ++at) {
+      require(std::abs(factor[at]) <= max_magnitude,
+              "row {} of the start of mode {} holds {}; it must be finite and at most {:g}",
+              at / parameters.rank, mode + 1, factor[at], max_magnitude);
+      if (factor[at] != 0) stays_live[at % parameters.rank] = is_live[at % parameters.rank];
+    }
+    is_live = stays_live;
+    require(std::ranges::count(is_live, true) > 0,
+            "by mode {}, every component of the start has a column of zeros, and would stay zero",
+            mode + 1);
   }
 }
 

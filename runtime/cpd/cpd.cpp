@@ -180,6 +180,7 @@ Result decompose_checked(Runtime& runtime, Tensor tensor, const Parameters& para
   for (const double lambda : shape.lambda(std::span(state))) {
     result.lambda.push_back(lambda / scaling.scale);
   }
+  result.ranks_on_cores = ranks.join<int>(std::vector(result.on_gpu ? 0 : 1, ranks.rank()));
   PhaseSeconds& own = result.seconds;
   for (double* phase : {&own.partition, &own.build, &own.mttkrp, &own.solve, &own.exchange}) {
     *phase = max_over(ranks, *phase);

@@ -36,6 +36,8 @@ struct Distribution {
   std::optional<Exchange> exchange{};
 };
 
+inline constexpr std::size_t min_batch_nonzeros = 1024;
+
 struct Tuning {
   /// Unset: the fastest for the device, mode by mode.
   std::optional<Storage> storage{};
@@ -94,7 +96,8 @@ struct Result {
   PhaseSeconds seconds;
   std::vector<double> iteration_seconds;
 
-  std::vector<Storage> storages;  ///< This rank's, by mode.
+  std::vector<int> ranks_on_cores;  ///< Those that used no GPU.
+  std::vector<Storage> storages;    ///< This rank's, by mode.
   bool on_gpu = false;
   std::uint64_t resident_bytes = 0;  ///< Of this rank's stored nonzeros, on its GPU.
   std::uint64_t stored_bytes = 0;

@@ -25,14 +25,20 @@ class Start {
   Start(const Parameters& parameters, unsigned mode)
       : given_(parameters.start.empty() ? nullptr : parameters.start[mode].data()),
         random_(kmeans::Random(parameters.seed).split(mode)),
-        rank_(parameters.rank) {}
+        rank_(parameters.rank),
+        units_(rank_, given_ != nullptr ? 0x1p-1000 : 1) {
+    if (given_ == nullptr) return;
+    for (std::size_t at = 0; at < parameters.start[mode].size(); ++at) {
+      units_[at % rank_] = std::max(units_[at % rank_], std::abs(given_[at]));
+    }
+  }
 
   template <class T>
   void write(std::uint64_t row, std::span<const double> scales, T* out) const {
     for (std::size_t column = 0; column < rank_; ++column) {
       const std::uint64_t at = row * rank_ + column;
-      out[column] =
-          static_cast<T>(scales[column] * (given_ != nullptr ? given_[at] : random_.uniform(at)));
+      out[column] = static_cast<T>(
+          scales[column] * (given_ != nullptr ? given_[at] / units_[column] : random_.uniform(at)));
     }
   }
 
@@ -40,6 +46,8 @@ class Start {
   const double* given_;
   kmeans::Random random_;
   std::size_t rank_;
+  /// Each column is measured by its largest element, so that its squares cannot vanish.
+  std::vector<double> units_;
 };
 
 /// Of some rows of the start. Those of empty slices count too, though no rank keeps them.

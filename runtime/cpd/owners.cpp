@@ -20,18 +20,23 @@ std::vector<std::span<const Use>> split_by_row(std::span<const Use> uses) {
   return rows;
 }
 
-/// An owner solves for a row, and exchanges it with each other user. Rows that leave no choice are
-/// counted first.
-std::vector<std::int32_t> balance(std::span<const std::span<const Use>> rows, int ranks) {
+/// Collective. An owner solves for a row, and exchanges it with each other user. Every block starts
+/// from its share of the rows that leave no choice, and breaks ties from a rank that depends on the
+/// row, so that the blocks do not all favour the same ranks.
+std::vector<std::int32_t> balance(const Ranks& ranks, std::span<const std::span<const Use>> rows) {
+  const auto size = static_cast<std::uint64_t>(ranks.size());
+  std::vector<std::uint64_t> loads(size);
+  for (const std::span<const Use> uses : rows) loads[uses[0].second] += uses.size() == 1 ? 1 : 0;
+  sum_counts(ranks, loads);
+  for (std::uint64_t& load : loads) load /= size;
+
   std::vector<std::int32_t> owners(rows.size());
-  std::vector<std::uint64_t> loads(ranks);
-  for (const bool shared : {false, true}) {
-    for (std::size_t at = 0; at < rows.size(); ++at) {
-      if ((rows[at].size() > 1) != shared) continue;
-      owners[at] =
-          std::ranges::min(rows[at], {}, [&](Use use) { return loads[use.second]; }).second;
-      loads[owners[at]] += rows[at].size();
-    }
+  const auto reluctance = [&](Use use) {
+    return std::pair{loads[use.second], (use.second + size - use.first % size) % size};
+  };
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    owners[at] = std::ranges::min(rows[at], {}, reluctance).second;
+    if (rows[at].size() > 1) loads[owners[at]] += rows[at].size();
   }
   return owners;
 }
@@ -56,7 +61,7 @@ std::vector<SharedRow> choose_owners(const Ranks& ranks, const Distribution& dis
   std::ranges::sort(uses);
 
   const std::vector<std::span<const Use>> rows = split_by_row(uses);
-  const std::vector<std::int32_t> balanced = balance(rows, ranks.size());
+  const std::vector<std::int32_t> balanced = balance(ranks, rows);
   const auto owner_of = [&](std::size_t at) {
     const std::uint32_t row = rows[at].front().first;
     if (!distribution.owners.empty()) return distribution.owners[mode][row];

@@ -5,12 +5,19 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "runtime/io/byte_mask.hpp"
 #include "runtime/io/numbers.hpp"
 #include "runtime/io/table_layout.hpp"
 
 namespace starmeans::io {
+namespace {
+
+bool begins_comment(char c) { return c == '#' || c == '%'; }
+bool ends_word(char c) { return is_space(c) || begins_comment(c); }
+
+}  // namespace
 
 std::string_view plain_text(const Path& path, std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
@@ -38,7 +45,7 @@ bool Lines::next(bool with_comments) {
   return false;
 }
 
-bool Lines::at_end() const { return words_.empty() || words_[0] == '#' || words_[0] == '%'; }
+bool Lines::at_end() const { return words_.empty() || begins_comment(words_[0]); }
 
 bool Lines::take(std::string_view mark) {
   if (!words_.starts_with(mark)) return false;
@@ -47,7 +54,8 @@ bool Lines::take(std::string_view mark) {
 }
 
 std::string_view Lines::word() {
-  const std::string_view word(words_.begin(), std::ranges::find_if(words_, is_space));
+  const auto after_marks = std::ranges::find_if_not(words_, begins_comment);
+  const std::string_view word(words_.begin(), std::find_if(after_marks, words_.end(), ends_word));
   words_ = trimmed(words_.substr(word.size()));
   return word;
 }
@@ -55,7 +63,7 @@ std::string_view Lines::word() {
 std::uint64_t Lines::whole(const char* name, std::uint64_t least, std::uint64_t most) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(words_.begin(), words_.end(), number);
-  const bool is_plain = error == std::errc{} && (end == words_.end() || is_space(*end));
+  const bool is_plain = error == std::errc{} && (end == words_.end() || ends_word(*end));
   if (is_plain && number >= least && number <= most) {
     words_ = trimmed({end, words_.end()});
     return number;
@@ -64,8 +72,10 @@ std::uint64_t Lines::whole(const char* name, std::uint64_t least, std::uint64_t 
   const double value = is_plain ? -1 : parse_number(text, {}).value_or(-1);
   if (value < static_cast<double>(least) || value > std::min(static_cast<double>(most), 0x1p53) ||
       value != std::floor(value)) {
-    fail(fmt::format("the {} is {}, but must be a whole number from {} to {}", name,
-                     text.empty() ? "missing" : shown(text), least, most));
+    const bool is_bounded = most < std::numeric_limits<std::uint64_t>::max();
+    fail(fmt::format("the {} is {}, but must be a whole number from {} {}", name,
+                     text.empty() ? "missing" : shown(text), least,
+                     is_bounded ? fmt::format("to {}", most) : "up, of at most 19 digits"));
   }
   return static_cast<std::uint64_t>(value);
 }

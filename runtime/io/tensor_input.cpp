@@ -25,11 +25,15 @@ constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
 unsigned order_of(const Path& path, std::string_view text) {
   Lines lines(path, text);
   if (!lines.next()) reject(path, "has no nonzeros");
+  const bool has_commas = Lines(lines).word().find_first_of(",;") != std::string_view::npos;
   unsigned words = 0;
   for (; !lines.at_end() && words <= cpd::max_order + 1; ++words) lines.word();
+  if (has_commas) lines.fail("put spaces or tabs between the numbers, not commas or semicolons");
   if (words <= cpd::min_order || words > cpd::max_order + 1) {
-    lines.fail(fmt::format("a nonzero is {} to {} indices and a value, between spaces or tabs",
-                           cpd::min_order, cpd::max_order));
+    lines.fail(
+        fmt::format("a nonzero is {} to {} indices and a value; if the file begins with a title or "
+                    "with sizes, as the Tensor Toolbox's do, delete those lines",
+                    cpd::min_order, cpd::max_order));
   }
   return words - 1;
 }

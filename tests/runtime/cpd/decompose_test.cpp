@@ -156,6 +156,15 @@ TEST(Decompose, TakesValuesOfAnySizeInEitherType) {
   }
 }
 
+TEST(Decompose, TakesAStartOfAnySize) {
+  const SparseTensor tensor = skewed_tensor({30, 20, 25}, 900);
+  Factors start = random_factors(tensor.sizes, 3);
+  const CpModel expected = reference::cp_als(tensor, start, 2);
+  for (double& element : start[1]) element *= 1e-170;
+  for (double& element : start[2]) element *= 1e99;
+  expect_near(decompose(tensor, start, {.rank = 3, .max_iter = 2}).model, expected);
+}
+
 TEST(Decompose, KeepsFloat32InRangeAtOrderEight) {
   const SparseTensor tensor = skewed_tensor(std::vector<std::uint64_t>(8, 50'000), 300);
   const double fit = decompose(tensor, {}, {.rank = 2, .tol = 0}).result.fit();

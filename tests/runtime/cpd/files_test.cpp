@@ -43,7 +43,7 @@ TEST_F(SpreadFiles, TakeTensorsAsPeopleSaveThem) {
            "0 0 0 1.5\n1 11 2 -2\n0 4 1 +300",
            "#2 12 3 3\n1 1 1 1.5\n2 12 3 -2\n1 5 2 300\n",
            "# 2 12 3 3\r\n0 0 0 1.5\r\n1 11 2 -2\r\n0 4 1 300\r\n",
-           "1 1 1 1.5\r2 12 3 -2\r1 5 2 300\r",
+           "1 1 1 1.5# first\r2 12 3 -2\r1 5 2 300\r",
            "\xef\xbb\xbf# from 2019\n\n 1\t1  1 1.5 \n \t\n% more\n2 12 3 -2 # late\n1 5 2 300\n\n",
            "1.0e+00 1.0 1 1.5\n2.000000000000000000e+00 1.2e+01 3 -2\n1 5 2 300\n",
        }) {
@@ -87,6 +87,7 @@ TEST_F(SpreadFiles, NameTheBadLine) {
   EXPECT_TRUE(is_refused(good + "1 2 99999999999999999999999 1\n", {"line 5"}));
   EXPECT_TRUE(is_refused("1,1,1,1\n", {"line 1", "spaces or tabs"}));
   EXPECT_TRUE(is_refused("1 1 1 1 1 1 1 1 1 1\n", {"line 1", "3 to 8 indices"}));
+  EXPECT_TRUE(is_refused("3 1\n4 4 4\n1 1 1 1\n", {"line 1", "with sizes"}));
   EXPECT_TRUE(is_refused("# nothing\n", {"no nonzeros"}));
   EXPECT_TRUE(is_refused("", {"no nonzeros"}));
 }

@@ -102,6 +102,29 @@ TEST(SpreadVolume, IsLowerWithSlicesTogetherAndOwnersAmongUsers) {
   EXPECT_LT(2 * built_in, bytes({.owner_rule = cpd::OwnerRule::spread}));
 }
 
+TEST(SpreadVolume, IsEvenWhereEveryRankUsesTheRowsOfAShortMode) {
+  const auto rows = static_cast<std::uint64_t>(size());
+  const SparseTensor tensor = skewed_tensor({rows, rows, 4000}, 30'000);
+  const auto bytes = [&](std::vector<std::vector<std::int32_t>> owners) {
+    const std::vector<std::int32_t> by_slice = [&] {
+      const cpd::TensorView own = own_share(tensor);
+      std::vector<std::int32_t> ranks(own.values.size());
+      for (std::size_t at = 0; at < ranks.size(); ++at) ranks[at] = own.indices[3 * at + 2] % rows;
+      return ranks;
+    }();
+    const cpd::Distribution distribution{.nonzero_ranks = by_slice,
+                                         .owners = std::move(owners),
+                                         .exchange = Exchange::point_to_point};
+    return decompose(tensor, {}, {.max_iter = 1, .distribution = distribution}).result.volume.bytes;
+  };
+  std::vector<std::vector<std::int32_t>> in_turn;
+  for (const std::uint64_t count : tensor.sizes) {
+    std::vector<std::int32_t>& owners = in_turn.emplace_back(count);
+    for (std::size_t row = 0; row < count; ++row) owners[row] = row % rows;
+  }
+  EXPECT_EQ(bytes({}), bytes(in_turn));
+}
+
 TEST(SpreadVolume, DecidesTheExchange) {
   if (size() < 3) GTEST_SKIP() << "no row needs a relay";
   EXPECT_EQ(decompose(skewed_tensor({30, 20, 25}, 900), {}, {.max_iter = 1}).result.exchange,
@@ -151,6 +174,9 @@ TEST_F(Refusals, CoverBadParameters) {
   EXPECT_TRUE(refuses(run({.max_iter = 0}), {"max_iter"}));
   EXPECT_TRUE(refuses(run({.dtype = Dtype::float16}), {"dtype"}));
   EXPECT_TRUE(refuses(run({}, random_factors(tensor.sizes, 3)), {"start of mode 1", "rows of 16"}));
+  Factors dead = random_factors(tensor.sizes, 16);
+  std::ranges::fill(dead[1], 0);
+  EXPECT_TRUE(refuses(run({}, dead), {"mode 2", "stay zero"}));
   const std::vector<std::int32_t> beyond(own_share(tensor).values.size(), size());
   EXPECT_TRUE(refuses(run({.distribution = {.nonzero_ranks = beyond}}), {"names rank"}));
   if (size() == 1) return;
