@@ -46,7 +46,7 @@ std::size_t available_host_memory(const std::string& root) {
     for (std::string group = line.substr(line.find(":/") + 1) + "/"; !group.empty();) {
       group.resize(group.rfind('/'));
       const std::string folder =
-          root + (version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory") + group;
+          fmt::format("{}/sys/fs/cgroup{}{}", root, version_2 ? "" : "/memory", group);
       const std::size_t limit = read_number(
           folder + (version_2 ? "/memory.max" : "/memory.limit_in_bytes"), "", unlimited);
       const std::size_t used =
