@@ -36,15 +36,17 @@ Element element_by_extension(const Path& path) {
   return extension == ".f16bin" ? Element::float16 : Element::float32;
 }
 
-void check_columns(const Path& path, std::uint64_t columns) {
-  if (columns == 0 || columns > max_columns) {
-    reject(path, fmt::format("has {} columns; a file may have 1 to {}", columns, max_columns));
+void check_columns(const Path& path, std::uint64_t columns, ColumnLimits limits) {
+  if (columns < limits.least || columns > limits.most) {
+    reject(path, fmt::format("has {} columns; a file may have {} to {}", columns, limits.least,
+                             limits.most));
   }
 }
 
 /// For formats whose size gives their rows.
-ArrayLayout with_counted_rows(const Path& path, ArrayLayout layout, std::uint64_t size) {
-  check_columns(path, layout.columns);
+ArrayLayout with_counted_rows(const Path& path, ArrayLayout layout, std::uint64_t size,
+                              ColumnLimits limits) {
+  check_columns(path, layout.columns, {1, limits.most});
   layout.rows = size / layout.row_bytes();
   if (size % layout.row_bytes() != 0) {
     reject(path,
@@ -58,8 +60,9 @@ ArrayLayout with_counted_rows(const Path& path, ArrayLayout layout, std::uint64_
 }
 
 /// For formats whose header gives their rows.
-ArrayLayout with_checked_size(const Path& path, const ArrayLayout& layout, std::uint64_t size) {
-  if (layout.rows > 0 || layout.columns > 0) check_columns(path, layout.columns);
+ArrayLayout with_checked_size(const Path& path, const ArrayLayout& layout, std::uint64_t size,
+                              ColumnLimits limits) {
+  if (layout.rows > 0 || layout.columns > 0) check_columns(path, layout.columns, limits);
   const __uint128_t needed = __uint128_t{layout.rows} * layout.row_bytes() + layout.offset;
   if (needed != size) {
     reject(path, fmt::format("has {} bytes, but its header's {} x {} {} values need {}; {}", size,
@@ -71,8 +74,9 @@ ArrayLayout with_checked_size(const Path& path, const ArrayLayout& layout, std::
 }
 
 std::optional<ArrayLayout> described_layout(const Path& path, std::string_view head,
-                                            std::uint64_t size) {
-  if (head.starts_with(npy_magic)) return with_checked_size(path, parse_npy(path, head), size);
+                                            std::uint64_t size, ColumnLimits limits) {
+  if (head.starts_with(npy_magic))
+    return with_checked_size(path, parse_npy(path, head), size, limits);
   const Format format = format_of(path);
   if (format != Format::bin && format != Format::vecs) return std::nullopt;
   ArrayLayout layout{.element = element_by_extension(path)};
@@ -80,12 +84,12 @@ std::optional<ArrayLayout> described_layout(const Path& path, std::string_view h
     layout.columns = word_at(path, head, 4);
     layout.rows = word_at(path, head, 0);
     layout.offset = 8;
-    return with_checked_size(path, layout, size);
+    return with_checked_size(path, layout, size, limits);
   }
   if (size == 0) return layout;
   layout.columns = word_at(path, head, 0);
   layout.width_before_rows = true;
-  return with_counted_rows(path, layout, size);
+  return with_counted_rows(path, layout, size, limits);
 }
 
 bool looks_binary(std::string_view head) {
@@ -97,8 +101,8 @@ bool looks_binary(std::string_view head) {
 }  // namespace
 
 std::optional<ArrayLayout> array_layout(const Path& path, std::string_view head, std::uint64_t size,
-                                        const std::optional<RawShape>& raw) {
-  if (const auto layout = described_layout(path, head, size)) {
+                                        const std::optional<RawShape>& raw, ColumnLimits limits) {
+  if (const auto layout = described_layout(path, head, size, limits)) {
     if (raw && layout->rows > 0 &&
         (raw->element != layout->element || raw->columns != layout->columns)) {
       reject(path, fmt::format("its header says {} columns of {}, but --dim and --dtype say {} of "
@@ -113,7 +117,8 @@ std::optional<ArrayLayout> array_layout(const Path& path, std::string_view head,
     if (format == Format::table && !looks_binary(head)) {
       reject(path, "is text, and --dtype and --dim are for raw binary files; leave them out");
     }
-    return with_counted_rows(path, {.element = raw->element, .columns = raw->columns}, size);
+    return with_counted_rows(path, {.element = raw->element, .columns = raw->columns}, size,
+                             limits);
   }
   if (head.starts_with("PK\3\4") || head.starts_with("PAR1")) {
     reject(path, "is a zip (.npz, .xlsx, .pt) or Parquet file; save its rows as .npy or .csv");

@@ -7,6 +7,7 @@
 
 #include "runtime/io/element.hpp"
 #include "runtime/io/file.hpp"
+#include "runtime/io/limits.hpp"
 
 namespace starmeans::io {
 
@@ -36,9 +37,15 @@ struct RawShape {
   std::uint64_t columns = 0;
 };
 
+struct ColumnLimits {
+  std::uint64_t least = 1;
+  std::uint64_t most = max_columns;
+};
+
 /// The layout of the file that has `size` bytes and begins with `head`, checked against that size
 /// and the limits; nothing if the file is text.
 std::optional<ArrayLayout> array_layout(const Path& path, std::string_view head, std::uint64_t size,
-                                        const std::optional<RawShape>& raw);
+                                        const std::optional<RawShape>& raw,
+                                        ColumnLimits limits = {});
 
 }  // namespace starmeans::io

@@ -210,8 +210,8 @@ Columns default_columns(const Path& path, const TableLayout& layout,
                            describe_columns(layout, identifiers));
   }
   reject(path,
-         fmt::format("{}{}; pick those to cluster with --columns {}", message,
-                     list_of_columns(layout), numeric.empty() ? "LIST" : as_flag(layout, numeric)));
+         fmt::format("{}{}; pick those to use with --columns {}", message, list_of_columns(layout),
+                     numeric.empty() ? "LIST" : as_flag(layout, numeric)));
 }
 
 Notation find_notation(const TableLayout& layout, const Selection& selection,

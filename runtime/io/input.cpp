@@ -18,8 +18,8 @@ Shard open_shard(const Path& path, const InputOptions& options, int ranks) {
   }
   Shard shard;
   shard.source = Source(path, options.scratch_folder);
-  if (const auto array =
-          array_layout(path, shard.source.head(), shard.source.size(), options.raw)) {
+  if (const auto array = array_layout(path, shard.source.head(), shard.source.size(), options.raw,
+                                      options.columns)) {
     if (options.table.columns || options.table.weight_column) {
       reject(path, "is binary, and --columns and --weight-column are for text tables");
     }
@@ -64,7 +64,7 @@ Input::Input(Runtime& runtime, std::span<const Path> files, const InputOptions& 
   // its size, or 8 while they are standardized, so a small text can stay beside them.
   for (Shard& shard : shards_) shard.releases_text = bytes > options.memory / 32;
   count_table_rows();
-  join_shards();
+  join_shards(options.columns.least == 0);
 }
 
 void Input::count_table_rows() {
@@ -96,13 +96,14 @@ void Input::count_table_rows() {
   });
 }
 
-void Input::join_shards() {
+void Input::join_shards(bool may_be_empty) {
   std::uint64_t row = 0;
   for (Shard& shard : shards_) {
     shard.rows = {row, shard.table ? shard.table->rows() : shard.array.rows};
     row = shard.rows.end();
   }
   if (row == 0) {
+    if (may_be_empty && table() == nullptr) return;
     reject(shards_.front().source.path(),
            shards_.size() == 1 ? "has no rows" : "has no rows, and nor has any other input file");
   }

@@ -21,6 +21,8 @@ struct InputOptions {
   TableOptions table{};
   Path scratch_folder{};
   std::size_t memory = Storage{}.memory;
+  /// Of arrays. One that may have no columns may also have no rows.
+  ColumnLimits columns{};
 };
 
 /// One input file: an array or a table.
@@ -60,7 +62,7 @@ struct LoadedRows {
 /// Files whose rows count as one matrix. Construction and `load` are collective.
 class Input {
  public:
-  /// Reads the headers, and counts the rows of tables. There is at least one row, or it throws.
+  /// Reads the headers, and counts the rows of tables. Empty input is refused by default.
   Input(Runtime& runtime, std::span<const Path> files, const InputOptions& options);
 
   [[nodiscard]] std::uint64_t rows() const { return shards_.back().rows.end(); }
@@ -82,7 +84,7 @@ class Input {
 
  private:
   void count_table_rows();
-  void join_shards();
+  void join_shards(bool may_be_empty);
   void check_like_leader(const Shard& shard) const;
   [[nodiscard]] const Shard& shard_of(std::uint64_t row) const;
 

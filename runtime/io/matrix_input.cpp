@@ -79,6 +79,8 @@ MatrixInput::MatrixInput(Runtime& runtime, const Path& path, InputOptions option
     // In a bare grid of numbers, a first column that counts up is data like any other.
     const TableOptions strict = options.table;
     options.table.allow_identifiers = true;
+    options.table.allow_non_finite = true;
+    options.columns = {0, gemm::max_stride};
     input_.emplace(runtime, files_, options);
     rows_ = input_->rows();
     columns_ = input_->columns();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <string>
 
 #include "runtime/io/text.hpp"
@@ -48,6 +49,15 @@ std::optional<double> parse_number(std::string_view text, Notation notation) {
   }
   std::ranges::replace(plain, mark, '.');
   return parse_plain(plain);
+}
+
+std::optional<double> parse_non_finite(std::string_view text) {
+  const double sign = text.starts_with('-') ? -1 : 1;
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  const std::string word = lower_case(text);
+  if (word == "nan") return std::numeric_limits<double>::quiet_NaN();
+  if (is_one_of(word, {"inf", "infinity"})) return sign * std::numeric_limits<double>::infinity();
+  return std::nullopt;
 }
 
 bool is_grouped_integer(std::string_view text, char mark) {

@@ -21,6 +21,9 @@ inline constexpr Notation any_notation{.point = true, .comma = true};
 /// The correctly rounded value of a decimal number, which must be finite and all of `text`.
 std::optional<double> parse_number(std::string_view text, Notation notation);
 
+/// The value of nan, inf or infinity, in any case and with any sign.
+std::optional<double> parse_non_finite(std::string_view text);
+
 /// Parses the finite number that begins `text`, and returns its end, or null if there is none.
 const char* parse_start(std::string_view text, char mark, double& value);
 

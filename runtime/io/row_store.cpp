@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "codelets/gemm/matrix.hpp"
+
 namespace starmeans::io {
 
 RowRange RowRange::within(RowRange other) const {
@@ -11,10 +13,9 @@ RowRange RowRange::within(RowRange other) const {
 }
 
 RowRange share_of(std::uint64_t count, const Ranks& ranks) {
-  const auto rank = static_cast<std::uint64_t>(ranks.rank());
-  const auto size = static_cast<std::uint64_t>(ranks.size());
-  return {rank * (count / size) + std::min(rank, count % size),
-          count / size + (rank < count % size ? 1 : 0)};
+  const gemm::Range part = gemm::even_part(count, static_cast<std::size_t>(ranks.size()),
+                                           static_cast<std::size_t>(ranks.rank()));
+  return {part.first, part.count};
 }
 
 std::vector<RowRange> cut_into_tasks(RowRange range, std::size_t row_bytes) {

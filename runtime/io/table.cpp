@@ -15,6 +15,7 @@ Table::Table(Path path, std::string_view text, const TableOptions& options, std:
     : path_(std::move(path)),
       text_(text),
       piece_bytes_(piece_bytes),
+      allows_non_finite_(options.allow_non_finite),
       layout_(table_layout(path_, text, options)) {
   if (!layout_.names.empty()) selection_ = select_columns(path_, layout_, options);
   layout_.sample = {};
@@ -151,7 +152,8 @@ void Table::read(RowRange rows, double* values, double* weights) const {
     }
     read_cells(reader, cells);
     take([&](std::size_t column) {
-      const auto number = parse_number(content_of(cells[column]), selection_.notation);
+      auto number = parse_number(content_of(cells[column]), selection_.notation);
+      if (!number && allows_non_finite_) number = parse_non_finite(content_of(cells[column]));
       if (!number) reject_cell(cells, reader.current().line, column);
       return *number;
     });

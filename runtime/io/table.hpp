@@ -64,6 +64,7 @@ class Table {
   Path path_;
   std::string_view text_;
   std::size_t piece_bytes_;
+  bool allows_non_finite_;
   TableLayout layout_;
   Selection selection_;
   std::vector<Position> starts_;

@@ -23,6 +23,7 @@ struct TableOptions {
   std::vector<std::string> saved_columns{};
   std::optional<std::string> weight_column{};
   bool allow_identifiers = false;
+  bool allow_non_finite = false;  ///< Reads nan and inf as those values.
   /// Takes an odd first row of numbers for data, because the caller checks the count of rows.
   bool trusts_first_row = false;
 };
