@@ -27,6 +27,9 @@ inline Range sized_part(std::size_t count, std::size_t size, std::size_t index) 
   return {first, std::min(size, count - first)};
 }
 
+/// The most elements from one line of a matrix to the next; a GPU copies no wider block.
+inline constexpr std::size_t max_stride = (std::size_t{1} << 28) - 1;
+
 enum class Order : std::uint8_t { row_major, column_major };
 
 /// A matrix in someone else's memory. Its *lines* are its rows or its columns, as `order` says.

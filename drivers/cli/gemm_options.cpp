@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "drivers/cli/flags.hpp"
 #include "drivers/cli/options.hpp"
 #include "runtime/core/error.hpp"
-#include "runtime/io/limits.hpp"
 #include "runtime/io/numbers.hpp"
 
 namespace starmeans::cli {
@@ -72,7 +72,7 @@ std::optional<Reply> parse_options(const Arguments& arguments, GemmOptions& opti
   std::optional<double> beta;
   std::optional<io::Element> element;
   io::TableOptions table;
-  Flags input("Input (messages about a file say --dim and --columns for the flags of its matrix)");
+  Flags input("Input");
   input.add("dtype", "TYPE",
             "Type of raw files: float32, float64, float16, bfloat16, or int8 to uint64.",
             [&](const Value& v) { element = v.element(); });
@@ -80,12 +80,20 @@ std::optional<Reply> parse_options(const Arguments& arguments, GemmOptions& opti
     io::InputOptions& own = matrix->input;
     input.add(
         fmt::format("dim-{}", name), "N", "Columns of this matrix, if it is raw numbers.",
-        [&](const Value& v) { own.raw = {.columns = v.whole<std::size_t>(1, io::max_columns)}; });
+        [&](const Value& v) { own.raw = {.columns = v.whole<std::size_t>(1, gemm::max_stride)}; });
     input.add(fmt::format("columns-{}", name), "LIST",
               "Columns to take, if it is a table, as in 2-65.",
               [&](const Value& v) { own.table.columns = v.text; });
   }
   add_table_flags(input, table);
+  // The readers' messages give these names.
+  for (const std::string flag : {"--dim", "--columns"}) {
+    const auto is_it = [&](const std::string& word) {
+      return word.substr(0, word.find('=')) == flag;
+    };
+    if (std::ranges::none_of(arguments, is_it)) continue;
+    throw InputError(fmt::format("say which matrix {0} is for: {0}-a, {0}-b or {0}-c", flag));
+  }
 
   const std::vector groups{product_flags(options, beta), input};
   const auto files = apply_flags(arguments, groups);

@@ -39,7 +39,7 @@ template <class T>
 Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
     : runtime_(runtime), shape_(bands.shape), c_(own.c), signs_(own.c.columns) {
   const Ranks& ranks = runtime.ranks();
-  std::mt19937_64 random(static_cast<std::uint64_t>(ranks.rank()));
+  std::mt19937_64 random(std::random_device{}());
   for (Wide& sign : signs_) sign = random() % 2 == 0 ? 1 : -1;
 
   std::vector<Entry> own_rows(own.a.rows);
@@ -84,12 +84,12 @@ auto Checker<T>::times_signs(Matrix<const T> band) const -> std::vector<Entry> {
 
 template <class T>
 Check Checker<T>::compare() const {
-  // Roundings that fall at random grow with the root of their count. The margin is for those that
-  // do not, as in a sum of equal terms. A longer sum than a panel's is one of partial sums.
+  // Roundings that fall at random grow with the root of their count. A longer sum than a panel's is
+  // one of partial sums.
   constexpr double unit_roundoff = std::numeric_limits<T>::epsilon() / 2;
   const auto inner = static_cast<double>(shape_.k);
   const double run = std::min<double>(inner, max_panel_depth);
-  Check check{.tolerance = unit_roundoff * (64 * (std::sqrt(run) + 1) + inner / 1024)};
+  Check check{.tolerance = unit_roundoff * (4 * std::sqrt(run) + 8 + inner / max_panel_depth)};
   const std::vector<Entry> found = times_signs(c_);
   for (std::size_t row = 0; row < shape_.m; ++row) {
     const auto [value, size] = expected_[row];
@@ -98,9 +98,11 @@ Check Checker<T>::compare() const {
       ++check.skipped_rows;
       continue;
     }
-    const double residual =
-        is_finite ? static_cast<double>(std::abs(found[row].value - value) / (size + underflow_))
-                  : std::numeric_limits<double>::infinity();
+    // Where terms do not cancel, the roundings may all go one way.
+    const Wide scale = size + 64 * std::min(found[row].size, size) + underflow_;
+    const double residual = is_finite
+                                ? static_cast<double>(std::abs(found[row].value - value) / scale)
+                                : std::numeric_limits<double>::infinity();
     if (residual <= check.residual) continue;
     check.residual = residual;
     check.worst_row = row;

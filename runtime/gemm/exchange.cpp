@@ -12,11 +12,11 @@ using collective::Description;
 Exchange::Exchange(const Bands& bands, Grid grid, collective::Scalar scalar)
     : bands_(bands), grid_(grid), scalar_(scalar) {
   // Pieces keep the buffers under the size of a band, but each costs another pass over B.
-  constexpr std::size_t least_rows = 2048;
   constexpr std::size_t most_pieces = 4;
   std::size_t rows = 0;
   for (const Band& band : bands.of_rank) rows = std::max(rows, band.rows.count);
-  const std::size_t pieces = std::clamp<std::size_t>(rows / least_rows, 1, most_pieces);
+  const bool is_vast = rows * bands.shape.k * size_of(scalar) > (std::size_t{1} << 30);
+  const std::size_t pieces = std::clamp<std::size_t>(rows / (is_vast ? 256 : 2048), 1, most_pieces);
   piece_rows_ = ceil_div(rows, pieces);
   turns_ = pieces * static_cast<std::size_t>(grid.columns);
 }

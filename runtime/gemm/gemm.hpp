@@ -10,9 +10,6 @@
 /// Dense matrix products on all of a job's GPUs, cores and ranks. See docs/gemm.md.
 namespace starmeans::gemm {
 
-/// The most elements from one line of a matrix to the next; a GPU copies no wider block.
-inline constexpr std::size_t max_stride = (std::size_t{1} << 28) - 1;
-
 enum class Precision : std::uint8_t {
   automatic,  ///< Large float32 tiles are split for the tensor cores, where that is safe.
   plain

@@ -1,5 +1,7 @@
 #include "runtime/gemm/rank_graph.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "runtime/collective/collective.hpp"
+#include "runtime/core/error.hpp"
 #include "runtime/gemm/exchange.hpp"
 #include "runtime/gemm/workers.hpp"
 
@@ -85,11 +88,32 @@ class RankGraph {
     if (grid_.rows > 1 && own_.b.has_gaps()) packed_b_ = take(own_.b.size());
     other_b_ = take(inner * other_columns);
     for (std::size_t piece = 0; piece < std::min(pieces_.size(), exchange_.turns()); ++piece) {
-      if (grid_.columns > 1) pieces_[piece] = take(rows * inner);
+      if (needs_buffer(piece)) pieces_[piece] = take(rows * inner);
       if (piece < outboxes_.size()) outboxes_[piece] = take(rows * other_columns);
     }
     inbox_ = take(static_cast<std::size_t>(grid_.rows - 1) * rows * own_.c.columns);
+    check_memory();
     return workload;
+  }
+
+  [[nodiscard]] bool needs_buffer(std::size_t index) const {
+    for (std::size_t piece = index; piece < exchange_.turns(); piece += pieces_.size()) {
+      if (!is_own(piece) || (grid_.columns > 1 && a_piece(piece).has_gaps())) return true;
+    }
+    return false;
+  }
+
+  /// Buffers take their pages only as they fill, when a lack of them would kill the process.
+  void check_memory() const {
+    std::size_t bytes = 0;
+    for (const HostArray<T>& buffer : memory_) bytes += buffer.size() * sizeof(T);
+    const std::size_t share =
+        available_host_memory() / static_cast<std::size_t>(runtime_.ranks().host_size());
+    if (bytes <= share) return;
+    throw InputError(
+        fmt::format("a rank needs {} bytes for the bands of the others, and has {} free; use fewer "
+                    "ranks on each host, or more hosts",
+                    bytes, share));
   }
 
   Transfer plan(const collective::Description& description) {

@@ -68,6 +68,7 @@ TEST_F(Gemm, MultipliesIntegersAndTextInFloat64) {
     EXPECT_EQ(values_in("c.npy", 2), wide_product) << first;
   }
   EXPECT_TRUE(is_refused("gemm labelled.csv b.npy -o c.npy", {"labelled.csv", "--columns"}));
+  EXPECT_TRUE(is_refused("gemm labelled.csv b.npy --columns 2-4 -o c.npy", {"--columns-a"}));
 }
 
 TEST_F(Gemm, GivesRanksTheirPartsOfEachFormat) {
@@ -115,11 +116,26 @@ TEST_F(Gemm, SquaresAMatrixOfTheHarwellBoeingCollection) {
   for (row = 0; row < 1138; ++row) ASSERT_NEAR(square[row * 1139], norms[row], 1e-14 * norms[row]);
 }
 
+TEST_F(Gemm, TakesEmptyAndVeryWideFiles) {
+  put("none.npy", npy("<f4", "(2, 0)", ""));
+  ASSERT_TRUE(succeeds("gemm none.npy none.npy --transpose-b -o c.npy"));
+  EXPECT_EQ(contents("c.npy"), npy({0, 0, 0, 0}, 2));
+  put("none.npy", npy("<f4", "(0, 3)", ""));
+  ASSERT_TRUE(succeeds("gemm none.npy b.npy -o c.npy"));
+  EXPECT_EQ(contents("c.npy"), npy("<f4", "(0, 2)", ""));
+  put("wide.npy", npy(std::vector<float>(1'100'000, 1), 1'100'000));
+  ASSERT_TRUE(succeeds("gemm wide.npy wide.npy --transpose-b -o c.npy"));
+  EXPECT_EQ(contents("c.npy"), npy({1'100'000}, 1));
+}
+
 TEST_F(Gemm, SaysWhatNanKeepsFromTheCheck) {
-  put("a.npy", npy({1, 2, 3, 4, NAN, 6}, 3));
-  const Outcome outcome = run("gemm a.npy b.npy -o c.npy --check");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(mentions(outcome.err, {"1 of 2 rows", "NaN"}));
+  put("a.txt", "nan NaN nan\n1 2 3\n4 -Inf 6\n");
+  const Outcome outcome = run("gemm a.txt b.npy -o c.npy --check");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(mentions(outcome.err, {"2 of 3 rows", "NaN"}));
+  const Values values = values_in("c.npy", 2);
+  EXPECT_TRUE(std::isnan(values[0]) && std::isnan(values[1]));
+  EXPECT_EQ(Values(values.begin() + 2, values.end()), (Values{-1, 13, INFINITY, -INFINITY}));
 }
 
 TEST_F(Gemm, RefusesWrongShapesAndUsage) {

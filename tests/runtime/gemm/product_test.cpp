@@ -217,11 +217,30 @@ TEST(ProductCheck, FindsOneWrongEntry) {
   EXPECT_FALSE(checked<float>(single, [](Matrix<float> c) { c(3, 0) = not_a_number; }).passed());
 }
 
-TEST(ProductCheck, FindsALostResultOfALongSum) {
-  Operands<float> operands({4, 4, 1 << 18});
+TEST(ProductCheck, FindsOneLostPanelOfALongSum) {
+  Operands<float> operands({8, 4, 1 << 18});
+  const auto lose_a_panel = [&](Matrix<float> c) {
+    for (std::size_t index = 0; index < c.size() * 4096; ++index) {
+      const std::size_t row = index / 4096 / 4;
+      const std::size_t column = index / 4096 % 4;
+      c(row, column) +=
+          2 * operands.a.view()(row, index % 4096) * operands.b.view()(index % 4096, column);
+    }
+  };
   EXPECT_TRUE(checked<float>(operands, [](Matrix<float>) {}).passed());
-  const auto lose = [](Matrix<float> c) { std::ranges::fill(c.extent(), 0.0F); };
-  EXPECT_FALSE(checked<float>(operands, lose).passed());
+  EXPECT_FALSE(checked<float>(operands, lose_a_panel).passed());
+}
+
+TEST(ProductCheck, PassesSumsOfEqualTerms) {
+  for (const std::size_t inner : {1, 3, 300, 20'000}) {
+    Operands<float> operands({20, 20, inner});
+    std::ranges::fill(operands.a.values, 0.1F);
+    std::ranges::fill(operands.b.values, 0.7F);
+    for (Parameters parameters : placements(1, 0)) {
+      parameters.check = true;
+      EXPECT_TRUE(operands.multiply(parameters).check->passed()) << inner;
+    }
+  }
 }
 
 TEST(Blocks, OfOneMatrixMayInterleave) {
