@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "codelets/parts.hpp"
+
 namespace starmeans::gemm {
 
 struct Range {
@@ -17,8 +19,8 @@ struct Range {
 
 /// One of `parts` even parts of `count` things.
 inline Range even_part(std::size_t count, std::size_t parts, std::size_t index) {
-  return {index * (count / parts) + std::min(index, count % parts),
-          count / parts + (index < count % parts ? 1 : 0)};
+  const std::size_t first = start_of_part(count, parts, index);
+  return {first, start_of_part(count, parts, index + 1) - first};
 }
 
 /// One of the parts of `size` things each into which `count` things fall. It may be short or empty.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codelets/gemm/matrix.hpp"
+#include "codelets/parts.hpp"
 
 namespace starmeans::io {
 
@@ -13,9 +13,10 @@ RowRange RowRange::within(RowRange other) const {
 }
 
 RowRange share_of(std::uint64_t count, const Ranks& ranks) {
-  const gemm::Range part = gemm::even_part(count, static_cast<std::size_t>(ranks.size()),
-                                           static_cast<std::size_t>(ranks.rank()));
-  return {part.first, part.count};
+  const auto rank = static_cast<std::size_t>(ranks.rank());
+  const auto size = static_cast<std::size_t>(ranks.size());
+  const std::size_t first = start_of_part(count, size, rank);
+  return {first, start_of_part(count, size, rank + 1) - first};
 }
 
 std::vector<RowRange> cut_into_tasks(RowRange range, std::size_t row_bytes) {
