@@ -38,6 +38,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "data frame": lambda X: pd.DataFrame(X).add_prefix("x"),
     "adjacent shards": lambda X: np.array_split(X, 7),
     "separate shards": lambda X: [X[:1].copy(), X[:0], X[1:400].copy(), X[400:].copy()],
+    "tiny shards": lambda X: [part.copy() for part in np.array_split(X, 1001)],
     "mixed shards": lambda X: (X[:100].astype(np.uint8), np.asfortranarray(X[100:], np.float64)),
 }
 

@@ -25,6 +25,7 @@ from ._rows import (
     is_mapped,
     no_rows,
     parts_of,
+    prepared,
     read_shard,
     read_weights,
 )
@@ -228,8 +229,7 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
         centres = as_doubles(self.cluster_centers_, "cluster_centers_", 2)
         shards = self._read(X, reset=False) or [no_rows(centres.shape[1])]
         _check_columns("centers", centres, shards)
-        dtype = common_dtype(dtypes_of(shards))
-        return [shard.converted(dtype) for shard in shards], centres
+        return prepared(shards, common_dtype(dtypes_of(shards))), centres
 
     def _agree(
         self, ranks: Ranks, shards: list[Shard], weights: NDArray[np.float64] | None
@@ -258,9 +258,8 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
             raise InputError("every sample weight is zero")
         if is_weighted and count_rows(shards) == 0:
             weights = np.empty(0)
-        dtype = common_dtype(set().union(*dtypes))
         with ranks.together():
-            return [shard.converted(dtype) for shard in shards], weights
+            return prepared(shards, common_dtype(set().union(*dtypes))), weights
 
     def _count_runs(self) -> int:
         is_array = not isinstance(self.init, str) and not callable(self.init)

@@ -14,6 +14,9 @@ from ._errors import InputError
 # Everything else becomes the first.
 DTYPES = {np.dtype(name): name for name in ("float64", "float32", "float16", "uint8", "int8")}
 
+# The bytes that the library spends on each shard.
+SHARD_OVERHEAD = 80_000
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -76,6 +79,14 @@ def common_dtype(dtypes: set[str]) -> str:
     if len(dtypes) == 1:
         return next(iter(dtypes))
     return "float64" if "float64" in dtypes else "float32"
+
+
+def prepared(shards: list[Shard], dtype: str) -> list[Shard]:
+    """The shards in one type. Thousands of tiny ones are joined: their copy costs the least."""
+    shards = [shard.converted(dtype) for shard in shards]
+    if len(shards) > 1000 and sum(s.values.nbytes for s in shards) < len(shards) * SHARD_OVERHEAD:
+        return [Shard(np.concatenate([shard.values for shard in shards]), dtype)]
+    return shards
 
 
 def count_rows(shards: list[Shard]) -> int:
