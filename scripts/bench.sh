@@ -23,7 +23,7 @@ python=${STARMEANS_PYTHON:-}
 if [[ -z $python ]]; then
   python=$(install base)/python
   if [[ $module == bench.interfaces ]]; then
-    "$python" -m pip install --quiet --config-settings=build-dir=build-wheel "$root" >&2
+    pip_build "$python" install "$root" >&2
   elif [[ $module == bench && " $* " != *" --help "* && " $* " != *" -h "* ]]; then
     if nvidia-smi --list-gpus &>/dev/null; then install_peers gpu-peers; fi
     if [[ " $* " != *" --no-peers "* ]]; then install_peers cpu-peers; fi

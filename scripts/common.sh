@@ -18,6 +18,14 @@ die() {
 # Whether to build for GPUs: where nvcc is present, unless STARMEANS_CUDA=0.
 wants_cuda() { [[ ${STARMEANS_CUDA:-1} != 0 ]] && command -v nvcc >/dev/null; }
 
+# Runs a pip command that builds the package. With the compiler's name and the folder depth of
+# build/, ccache has the objects already.
+pip_build() {
+  rm -rf "$root/build-wheel"
+  CXX=${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$1" -m pip "$2" --quiet \
+    --disable-pip-version-check --config-settings=build-dir=build-wheel "${@:3}"
+}
+
 # Prints the project's files that have these extensions, each ended by a NUL.
 source_files() {
   local extension

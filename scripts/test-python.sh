@@ -9,14 +9,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH
-export PIP_DISABLE_PIP_VERSION_CHECK=1 CMAKE_BUILD_PARALLEL_LEVEL=$jobs
-# At the depth of build/, so that ccache has the objects already.
-reuse=--config-settings=build-dir=build-wheel
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 
 say "a wheel, and the tests"
 python3 -m venv from-wheel
-rm -rf "$root/build-wheel"
-from-wheel/bin/pip wheel --quiet --no-deps "$reuse" --wheel-dir . "$root"
+pip_build from-wheel/bin/python wheel --no-deps --wheel-dir . "$root"
 # Another release of scikit-learn has other tests.
 from-wheel/bin/pip install --quiet --no-compile "$(echo starmeans-*.whl)[test]" scikit-learn==1.9.1
 from-wheel/bin/python -m pytest -p no:cacheprovider "$root/tests/python" "$@"
@@ -28,6 +25,6 @@ git=(git --git-dir="$work/repository/.git" -C "$root" -c user.name=test -c user.
 "${git[@]}" --work-tree=. add --all
 "${git[@]}" --work-tree=. commit --quiet --message=test
 python3 -m venv from-git
-from-git/bin/pip install --quiet --no-compile --no-deps "$reuse" "git+file://$work/repository" numpy
+pip_build from-git/bin/python install --no-compile --no-deps "git+file://$work/repository" numpy
 from-git/bin/starmeans info
 from-git/bin/python -c 'import starmeans; assert starmeans.gemm([[1, 2]], [[3], [4]]) == 11'

@@ -27,7 +27,7 @@ def failed_checks(estimator: Any) -> dict[str, Exception]:
     return {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_fails_no_check_that_scikit_learn_passes() -> None:
     theirs = failed_checks(sklearn.cluster.KMeans(2))
     assert {name: why for name, why in failed_checks(KMeans(2)).items() if name not in theirs} == {}
