@@ -92,7 +92,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
 
   module.def("set_interrupted", starmeans::set_interrupted);
-  nb::class_<Call>(module, "Call");
+  const nb::class_<Call> opaque_call(module, "Call");
   nb::class_<Workers>(module, "Workers")
       .def(nb::init<std::optional<int>>(), nb::arg("communicator").none())
       .def("close", [](Workers& self) { self.runtime.reset(); })
