@@ -6,13 +6,13 @@ option(STARMEANS_INSTALL_LIBRARIES "Install private copies of StarPU and the sma
 add_library(starmeans_shared SHARED cmake/shared_library.cpp)
 set(exports "${PROJECT_BINARY_DIR}/exports.map")
 file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: _ZN9starmeans*; _ZNK9starmeans*; local: *; };")
-target_link_libraries(starmeans_shared PRIVATE starmeans)
+target_link_libraries(starmeans_shared PRIVATE starmeans_io)
 target_link_options(starmeans_shared PRIVATE LINKER:--no-undefined
                                              "LINKER:--version-script=${exports}")
 target_compile_features(starmeans_shared INTERFACE cxx_std_20)
 set_target_properties(starmeans_shared PROPERTIES
   OUTPUT_NAME starmeans EXPORT_NAME starmeans INTERFACE_LINK_LIBRARIES ""
-  LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,starmeans,starmeans_codelets")
+  LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,starmeans_io,starmeans,starmeans_codelets")
 # A wheel cannot hold the links that a version needs.
 if(NOT SKBUILD)
   set_target_properties(starmeans_shared PROPERTIES
