@@ -10,7 +10,7 @@ target_include_directories(starmeans_codelets SYSTEM PRIVATE ${BLAS_INCLUDE_DIRS
 target_compile_options(starmeans_codelets PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
 if(STARMEANS_CUDA)
-  target_link_libraries(starmeans_codelets PUBLIC CUDA::cudart CUDA::cublas)
+  target_link_libraries(starmeans_codelets PUBLIC CUDA::cudart)
   string(REGEX MATCH "90a" hopper "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_definitions(starmeans_codelets PRIVATE STARMEANS_HOPPER=$<BOOL:${hopper}>)
 endif()

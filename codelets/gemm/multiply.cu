@@ -1,4 +1,5 @@
 #include <cublas_v2.h>
+#include <dlfcn.h>
 
 #include <stdexcept>
 #include <string>
@@ -8,20 +9,37 @@
 namespace starmeans::gemm {
 namespace {
 
+/// Loading cuBLAS takes a tenth of a second and 240 MB, so only its first use does.
+template <class Function>
+Function* cublas_function(const char* name) {
+  static const std::string file = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
+  void* const library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* const address = library != nullptr ? dlsym(library, name) : nullptr;
+  if (address == nullptr) throw std::runtime_error(std::string("a GPU needs cuBLAS: ") + dlerror());
+  return reinterpret_cast<Function*>(address);
+}
+
+#define STARMEANS_CUBLAS(function)                                              \
+  ([] {                                                                         \
+    static const auto address = cublas_function<decltype(function)>(#function); \
+    return address;                                                             \
+  }())
+
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
+    throw std::runtime_error(std::string("cuBLAS: ") +
+                             STARMEANS_CUBLAS(cublasGetStatusString)(status));
   }
 }
 
 cublasHandle_t handle_on(Gpu gpu, Cublas& cublas) {
   if (!cublas) {
     cublasHandle_t made = nullptr;
-    check(cublasCreate(&made));
-    cublas = std::shared_ptr<cublasContext>(made, cublasDestroy);
+    check(STARMEANS_CUBLAS(cublasCreate_v2)(&made));
+    cublas = std::shared_ptr<cublasContext>(made, STARMEANS_CUBLAS(cublasDestroy_v2));
   }
   const auto handle = static_cast<cublasHandle_t>(cublas.get());
-  check(cublasSetStream(handle, gpu.stream));
+  check(STARMEANS_CUBLAS(cublasSetStream_v2)(handle, gpu.stream));
   return handle;
 }
 
@@ -32,9 +50,9 @@ void multiply_on_gpu(Gpu gpu, Cublas& cublas, const Product<T>& product) {
   const auto [alpha, a, b, beta, c] = product.c.by_rows() ? product.transposed() : product;
   const auto cublas_gemm = [] {
     if constexpr (std::is_same_v<T, float>) {
-      return cublasSgemm;
+      return STARMEANS_CUBLAS(cublasSgemm_v2);
     } else {
-      return cublasDgemm;
+      return STARMEANS_CUBLAS(cublasDgemm_v2);
     }
   }();
   const auto whole = [](std::size_t size) { return static_cast<int>(size); };

@@ -3,4 +3,5 @@ target_link_libraries(gemm_bench PRIVATE starmeans Boost::program_options fmt::f
 target_include_directories(gemm_bench SYSTEM PRIVATE ${BLAS_INCLUDE_DIRS})
 if(STARMEANS_CUDA)
   target_sources(gemm_bench PRIVATE gpu_peers.cpp)
+  target_link_libraries(gemm_bench PRIVATE CUDA::cublas)
 endif()
