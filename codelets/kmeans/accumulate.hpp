@@ -19,9 +19,10 @@ struct Accumulate {
       std::tuple<RowShape, Read<std::byte>, Read<double>, Read<double>, Read<std::int32_t>,
                  Modify<std::int32_t>, SumFormat, Commute<std::uint64_t>>;
 
-  /// The flops are those of moving every row.
+  /// The flops are those of moving every row; finding and weighing one takes as long as 128.
   static Cost cost(RowShape shape, auto, auto, auto, auto, auto, SumFormat format, auto) {
-    return {2 * sizeof(std::int32_t) * shape.count, 2 * format.cluster_words() * shape.count};
+    return {2 * sizeof(std::int32_t) * shape.count,
+            (2 * format.cluster_words() + 128) * shape.count};
   }
   static void cpu(RowShape shape, std::span<const std::byte> rows, std::span<const double> divisors,
                   std::span<const double> weights, std::span<const std::int32_t> nearest,

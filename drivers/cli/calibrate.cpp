@@ -123,10 +123,11 @@ void calibrate(Runtime& runtime, std::optional<JobShape> shape) {
   console.status("measuring");
   learn(measure(1, 1),
         calibration_level() == 2 ? Models::Keep::nothing : Models::Keep::other_footprints);
-  console.status("checking the models against a second run");
-  const Models::Measured second = measure(2, 0.7);
-  console.result(compare(host_models, second));
-  learn(second, Models::Keep::other_footprints);
+  if (!shape) learn(measure(2, 0.5), Models::Keep::all);
+  console.status("checking the models against another run");
+  const Models::Measured check = measure(3, 0.7);
+  console.result(compare(host_models, check));
+  learn(check, Models::Keep::other_footprints);
   console.result(fmt::format("models of host {} in {} after {:.1f} s", model_host_name(),
                              folder.string(), stopwatch.seconds()));
 }

@@ -179,9 +179,11 @@ void Task::add_step(const char* name, Size size, Code code) {
 }
 
 Task& Task::expect_share(double share) {
-  // Powers of two keep the footprints few.
-  const double halvings = std::clamp(std::round(-std::log2(share)), 0.0, 10.0);
-  if (halvings > 0) steps_.back().size.cost.flops >>= static_cast<int>(halvings);
+  // Four steps to a halving keep the footprints few.
+  const double steps = std::clamp(std::round(-4 * std::log2(share)), 0.0, 40.0);
+  std::uint64_t& flops = steps_.back().size.cost.flops;
+  if (steps > 0)
+    flops = static_cast<std::uint64_t>(static_cast<double>(flops) * std::exp2(-steps / 4));
   return *this;
 }
 

@@ -8,7 +8,7 @@ namespace starmeans {
 namespace {
 
 /// Irregular data has new footprints without end.
-constexpr std::size_t most_timings = 512;
+constexpr std::size_t most_timings = 1024;
 
 using Terms = std::array<double, 3>;
 

@@ -62,7 +62,7 @@ TEST(Timings, TheOldestMakeRoom) {
   for (std::uint32_t footprint = 0; footprint < 2000; ++footprint) {
     add_timing(timings, {footprint, 0, 0, 1, 0, 1}, false);
   }
-  EXPECT_LT(timings.size(), 1000U);
+  EXPECT_LT(timings.size(), 1500U);
   EXPECT_EQ(timings.back().footprint, 1999U);
 }
 
