@@ -17,22 +17,6 @@
 #include "runtime/core/model_folder.hpp"
 
 namespace starmeans {
-namespace {
-
-/// Asks the driver, as every call of the CUDA runtime would start it.
-bool has_cuda_context() {
-  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver == nullptr) return false;
-  const auto state_of = reinterpret_cast<int (*)(int device, unsigned* flags, int* active)>(
-      dlsym(driver, "cuDevicePrimaryCtxGetState"));
-  unsigned flags = 0;
-  int active = 0;
-  for (int device = 0; active == 0 && state_of(device, &flags, &active) == 0;) ++device;
-  dlclose(driver);
-  return active != 0;
-}
-
-}  // namespace
 
 BusLock::BusLock(const std::filesystem::path& model_folder)
     : descriptor_(open((model_folder / "bus").c_str(), O_RDONLY | O_CLOEXEC)) {
@@ -46,7 +30,25 @@ BusLock::~BusLock() {
   close(descriptor_);
 }
 
-bool uses_cuda() { return STARMEANS_CUDA && has_cuda_context(); }
+/// Asks the driver, as calls of the CUDA runtime would load it, or answer from before a fork.
+CudaState cuda_state() {
+  void* const driver = STARMEANS_CUDA ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (driver == nullptr) return CudaState::unused;
+  const auto start = reinterpret_cast<int (*)(unsigned flags)>(dlsym(driver, "cuInit"));
+  const auto state_of = reinterpret_cast<int (*)(int device, unsigned* flags, int* active)>(
+      dlsym(driver, "cuDevicePrimaryCtxGetState"));
+  constexpr int not_initialized = 3;
+  const int started = start(0);
+  unsigned flags = 0;
+  int active = 0;
+  int status = 0;
+  for (int device = 0; active == 0 && status == 0; ++device)
+    status = state_of(device, &flags, &active);
+  const bool lost = started == not_initialized || (started == 0 && status == not_initialized);
+  dlclose(driver);
+  if (lost) return CudaState::lost;
+  return active != 0 ? CudaState::in_use : CudaState::unused;
+}
 
 void measure_bus_apart() {
   std::string program = installation_folder() / "bin/starmeans-measure-bus";

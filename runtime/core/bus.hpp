@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 
 /// When StarPU starts and finds no calibration of the bus that suits the machine, it makes one.
@@ -18,8 +19,13 @@ class BusLock {
   int descriptor_;
 };
 
-/// Whether this process has a CUDA context.
-bool uses_cuda();
+enum class CudaState : std::uint8_t {
+  unused,
+  in_use,  ///< The process has a context.
+  lost,    ///< It is the fork of one that had started CUDA, and cannot use GPUs.
+};
+
+CudaState cuda_state();
 
 /// Lets StarPU start once in another process, whose GPU state is its own to lose.
 void measure_bus_apart();

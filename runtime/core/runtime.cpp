@@ -105,7 +105,10 @@ struct Runtime::Workers {
   int hook = -1;
   int awake = 1;
 
-  explicit Workers(const Ranks& ranks) : seat(ranks, may_use_gpus()) { machine_slot().emplace(); }
+  Workers(const Ranks& ranks, CudaState cuda)
+      : seat(ranks, may_use_gpus() && cuda != CudaState::lost) {
+    machine_slot().emplace();
+  }
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
@@ -164,9 +167,9 @@ void Runtime::Workers::start(const Ranks& ranks, bool caller_uses_cuda) {
 Runtime::Runtime(Communicator communicator) : ranks_(communicator) {
   if (machine_slot()) throw Error("only one starmeans::Runtime may exist at a time");
   ranks_.together([&] {
-    const bool caller_uses_cuda = uses_cuda();
-    workers_ = std::make_unique<Workers>(ranks_);
-    workers_->start(ranks_, caller_uses_cuda);
+    const CudaState cuda = cuda_state();
+    workers_ = std::make_unique<Workers>(ranks_, cuda);
+    workers_->start(ranks_, cuda != CudaState::unused);
   });
   if (ranks_.size() > 1) {
     starpu_mpi_init_comm(nullptr, nullptr, 0, MPI_Comm_f2c(ranks_.task_communicator()));

@@ -115,9 +115,14 @@ void start_starpu(const Share& share) {
   if (!is_set("STARPU_SCHED")) conf.sched_policy_name = "lws";
   conf.catch_signals = 0;
   conf.nopencl = 0;
-  if (!STARMEANS_CUDA) conf.ncuda = 0;
+  if (share.gpus.empty()) conf.ncuda = 0;
   choose_cores(conf, share, choose_gpus(conf, share));
+  // Once StarPU has had a GPU worker it pins memory through CUDA, even in a fork that has lost it.
+  constexpr const char* no_pinning = "STARPU_DISABLE_PINNING";
+  const bool stops_pinning = share.gpus.empty() && !is_set(no_pinning);
+  if (stops_pinning) setenv(no_pinning, "1", 1);
   const int status = starpu_init(&conf);
+  if (stops_pinning) unsetenv(no_pinning);
   if (status == -ENODEV) {
     throw InputError("StarPU has no worker to run on; check STARPU_NCPU and STARPU_NCUDA");
   }

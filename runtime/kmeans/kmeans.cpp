@@ -114,7 +114,6 @@ void offer(const Ranks& ranks, const FitParameters& parameters, const FitState& 
 }
 
 FitResult fit_rows(Runtime& runtime, const JoinedRows& rows, const FitParameters& parameters) {
-  const Stopwatch whole;
   const Awake awake(runtime);
   const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
   FitState state = parameters.resume_from != nullptr ? *parameters.resume_from : FitState();
@@ -148,7 +147,6 @@ FitResult fit_rows(Runtime& runtime, const JoinedRows& rows, const FitParameters
   }
   if (!best) best = restore(dataset, state.best, parameters.distances);
   best->seed_seconds = seed_seconds;
-  best->fit_seconds = whole.seconds() - seed_seconds;
   return std::move(*best);
 }
 
@@ -195,8 +193,10 @@ FitResult fit(Runtime& runtime, MatrixView rows, const FitParameters& parameters
 }
 
 FitResult fit(Runtime& runtime, Shards shards, const FitParameters& parameters) {
+  const Stopwatch whole;
   FitResult result;
   runtime.ranks().together([&] { result = fit_rows(runtime, JoinedRows(shards), parameters); });
+  result.fit_seconds = whole.seconds() - result.seed_seconds;
   return result;
 }
 

@@ -1,20 +1,38 @@
 """Run by test_guest.py on a GPU for which StarPU has no calibration."""
 
+import multiprocessing
+import os
+import tempfile
+from unittest.mock import patch
+
 import numpy as np
 import starmeans
 import torch
 from support import assert_same_fit, blobs
 
 MEBIBYTE = 1 << 20
+FORK_SECONDS = 60
 
 
 def free_memory() -> int:
     return int(torch.cuda.mem_get_info()[0])
 
 
+def inertia() -> float:
+    return starmeans.KMeans(8, random_state=0, max_iter=3).fit(X).inertia_
+
+
+def inertia_in_a_fork() -> float:
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply_async(inertia).get(FORK_SECONDS)
+
+
 older = torch.arange(1 << 20, device="cuda")
 X = blobs(50_000, 256)
-starmeans.KMeans(8).fit(X)
+# A fork cannot use CUDA, whoever started it. Its calibration is its own.
+with tempfile.TemporaryDirectory() as own, patch.dict(os.environ, STARPU_PERF_MODEL_DIR=own):
+    forked = inertia_in_a_fork()
+assert inertia() == forked == inertia_in_a_fork()
 assert older.sum().item() == (1 << 20) * ((1 << 20) - 1) // 2
 
 # Shards that stay on the GPU, and shards that pass through it.

@@ -74,8 +74,6 @@ class Session:
         self._busy = False
         self._workers: _core.Workers | None = None
         self._seat: tuple[bytes, int, int] | None = None  # A name for the group, rank and size.
-        self._has_used_gpus = False
-        self._has_lost_gpus = False
         self._ends_with_mpi = False
 
     @contextmanager
@@ -105,10 +103,8 @@ class Session:
     def _start(self, comm: "Intracomm | None") -> "_core.Workers":
         from . import _core
 
-        defaults = _thread_limit() | ({"STARPU_NCUDA": "0"} if self._has_lost_gpus else {})
-        with _default_variables(defaults):
+        with _default_variables(_thread_limit()):
             self._workers = _core.Workers(None if comm is None else comm.py2f())
-        self._has_used_gpus |= self._workers.gpus > 0
         return self._workers
 
     def _join(self, comm: "Intracomm") -> None:
@@ -149,8 +145,6 @@ class Session:
 
     def after_fork_in_child(self) -> None:
         self._lock = threading.RLock()
-        # CUDA does not survive a fork.
-        self._has_lost_gpus = self._has_used_gpus
 
 
 session = Session()

@@ -1,8 +1,11 @@
 // Starts and stops StarPU, which calibrates the bus if it must. See runtime/core/bus.hpp.
 
+#include <cstdlib>
+
 #include "runtime/core/starpu_api.hpp"
 
 int main() {
+  setenv("STARPU_SILENT", "1", 0);
   starpu_conf conf;
   starpu_conf_init(&conf);
   // The calibration covers every GPU, whether or not it gets a worker.
