@@ -32,7 +32,8 @@ BusLock::~BusLock() {
 
 /// Asks the driver, as calls of the CUDA runtime would load it, or answer from before a fork.
 CudaState cuda_state() {
-  void* const driver = STARMEANS_CUDA ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (!STARMEANS_CUDA) return CudaState::unused;
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (driver == nullptr) return CudaState::unused;
   const auto start = reinterpret_cast<int (*)(unsigned flags)>(dlsym(driver, "cuInit"));
   const auto state_of = reinterpret_cast<int (*)(int device, unsigned* flags, int* active)>(
