@@ -84,6 +84,7 @@ def test_a_signal_handlers_exception_ends_a_fit() -> None:
             fit(1)
         raise TimeoutError
 
+    fit(0)
     previous = signal.signal(signal.SIGUSR1, give_up)
     threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGUSR1)).start()
     with pytest.raises(TimeoutError):
