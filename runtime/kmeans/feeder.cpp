@@ -62,7 +62,7 @@ Feeder::Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning&
 
   const Needs first_needs{.clusters = job.model.clusters, .every_row = true};
   if (over_link(first_needs).batches > 0) {
-    arrays.labels.pin(runtime);
+    if (tuning.keep_resident) arrays.labels.pin(runtime);
     arrays.divisors.pin(runtime);
   }
   // To assign, the cores need centroids and sums of their own, which cost time in every iteration.
@@ -202,7 +202,8 @@ void Feeder::send_ahead(const Visit& visit, Needs needs) {
     visit.task.prefetch(batch.weights);
   }
   if (batch.is_resident()) return;
-  arrays_.labels.pin(runtime_);
+  // Not sooner, so that the link has work meanwhile.
+  if (workspaces_[batch.place.gpu].in_flight.size() > prefetch_) arrays_.labels.pin(runtime_);
   if (batch.shadow == ShadowHome::host && !batch.has_shadow && visit.must_round) {
     batch.shadow_tiles.wait_home();
     batch.shadow_home.pinning = Pin(batch.shadow_home.array.span());

@@ -72,16 +72,14 @@ std::size_t resident_batch_rows(const Job& job, const Resources& resources) {
 
 /// Batches in flight take room from those that could stay.
 std::size_t passing_batch_rows(const Job& job, const GpuResources& gpu, std::size_t room,
-                               Passing passing, std::size_t in_flight, bool rows_pinned) {
-  const std::size_t wave = wave_rows(job, gpu);
+                               Passing passing, std::size_t in_flight, std::size_t least_batches) {
+ const std::size_t wave = wave_rows(job, gpu);
   const std::size_t window = std::clamp(room / (passing == Passing::rows ? 8 : 12),
                                         std::min(room / 3, 256 * mebibyte), 2560 * mebibyte);
   std::size_t rows = window / Footprint(job).working(passing, in_flight);
   if (passing == Passing::everything) {
     // Small batches start the GPU sooner, and are a size that a core can take over.
-    // Staging restarts with each batch, and so wants larger ones.
-    const std::size_t batches = rows_pinned ? 128 : 16;
-    rows = std::min(rows, std::max({job.rows / batches, 16 * mebibyte / job.row_bytes, 2 * wave}));
+    rows = std::min(rows, std::max({job.rows / least_batches, 16 * mebibyte / job.row_bytes, 2 * wave}));
   }
   const std::size_t unit = rows >= wave ? wave : shadow_tile_rows;
   return std::max<std::size_t>(rows / unit, 1) * unit;
@@ -186,6 +184,9 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
     return std::min<std::size_t>(per_gpu(), plan.prefetch + std::size_t{1});
   };
 
+  // Staging restarts with each batch. A single pass pins its labels while its first batches cross.
+  std::size_t least_batches = tuning.keep_resident ? 128 : 64;
+  if (!resources.rows_pinned) least_batches = 16;
   const auto fits = [&](Passing passing) {
     // Only shadows are so quick to cross that a third buffer pays.
     plan.prefetch = tuning.prefetch.value_or(passing == Passing::everything ? 2 : 1);
@@ -193,8 +194,7 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
         asked_or(passing == Passing::nothing
                      ? resident_batch_rows(job, resources)
                      : passing_batch_rows(job, smallest, room, passing,
-                                          plan.prefetch + std::size_t{1}, resources.rows_pinned)),
-        gpus);
+                                          plan.prefetch + std::size_t{1}, least_batches)), gpus);
     return padded_rows() *
                (per_gpu() * bytes.kept(passing) + bytes.working(passing, in_flight())) <=
            room;
