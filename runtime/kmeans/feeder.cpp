@@ -1,25 +1,14 @@
 #include "runtime/kmeans/feeder.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <limits>
 
 #include "codelets/collective/words.hpp"
 #include "codelets/kmeans/assign.hpp"
 #include "codelets/kmeans/pack.hpp"
+#include "runtime/kmeans/paging.hpp"
 
 namespace starmeans::kmeans {
-namespace {
-
-/// Asks the kernel to take the pages back. Unlike MADV_DONTNEED, this cannot lose their contents.
-void page_out(std::span<const std::byte> bytes) {
-  void* start = const_cast<std::byte*>(bytes.data());
-  std::size_t size = bytes.size();
-  if (std::align(4096, 1, start, size) != nullptr) madvise(start, size, MADV_PAGEOUT);
-}
-
-}  // namespace
 
 Feeder::Feeder(Runtime& runtime, const Job& job, const Plan& plan, const Tuning& tuning,
                RowMemory memory, RowArrays& arrays)

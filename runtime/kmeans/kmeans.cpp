@@ -115,7 +115,8 @@ void offer(const Ranks& ranks, const FitParameters& parameters, const FitState& 
 
 FitResult fit_rows(Runtime& runtime, const JoinedRows& rows, const FitParameters& parameters) {
   const Awake awake(runtime);
-  const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row);
+  const Shard shard(runtime, rows, parameters.weights, parameters.metric, parameters.name_row,
+                    parameters.tuning.mapped_window > 0);
   FitState state = parameters.resume_from != nullptr ? *parameters.resume_from : FitState();
   std::vector<double> unit;
   std::span<const double> given;

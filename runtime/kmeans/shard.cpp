@@ -8,6 +8,7 @@
 
 #include "codelets/exact_sum.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/kmeans/paging.hpp"
 
 namespace starmeans::kmeans {
 namespace {
@@ -50,12 +51,14 @@ void reject_bad_vector(std::span<const double> vector, Metric metric,
 }
 
 Shard::Shard(Runtime& runtime, const JoinedRows& rows,
-             std::optional<std::span<const double>> weights, Metric metric, RowNamer name_row)
+             std::optional<std::span<const double>> weights, Metric metric, RowNamer name_row,
+             bool is_mapped)
     : runtime_(runtime),
       rows_(rows),
       weights_(weights.value_or(std::span<const double>{})),
       metric_(metric),
-      name_row_(std::move(name_row)) {
+      name_row_(std::move(name_row)),
+      is_mapped_(is_mapped) {
   struct Kind {
     std::uint64_t rows, columns, dtype, weights, weighted;
   };
@@ -132,7 +135,13 @@ std::vector<double> Shard::fetch(std::span<const std::uint64_t> numbers) const {
   }
   std::vector<double> own(positions.size() * columns());
   for (std::size_t index = 0; index < positions.size(); ++index) {
-    copy_row(numbers[positions[index]] - first_row_, &own[index * columns()]);
+    const std::size_t row = numbers[positions[index]] - first_row_;
+    copy_row(row, &own[index * columns()]);
+    if (!is_mapped_) continue;
+    // Reading one row may map a whole huge page of the file.
+    const std::size_t reach = (std::size_t{2} << 20) / rows_.row_bytes() + 1;
+    const MatrixView near = rows_.slice(row - std::min(row, reach), 2 * reach + 1);
+    page_out({static_cast<const std::byte*>(near.data), near.bytes()});
   }
   if (ranks().size() == 1) return own;
 

@@ -18,7 +18,7 @@ class Shard {
  public:
   /// Collective. Checks that the ranks' rows are of one kind, and the weights.
   Shard(Runtime& runtime, const JoinedRows& rows, std::optional<std::span<const double>> weights,
-        Metric metric, RowNamer name_row);
+        Metric metric, RowNamer name_row, bool is_mapped = false);
 
   [[nodiscard]] Runtime& runtime() const { return runtime_; }
   [[nodiscard]] const Ranks& ranks() const { return runtime_.ranks(); }
@@ -77,6 +77,7 @@ class Shard {
   std::span<const double> weights_;
   Metric metric_;
   RowNamer name_row_;
+  bool is_mapped_;  ///< The rows are in a file, and must not pile up in memory.
   std::uint64_t first_row_ = 0;
   std::uint64_t all_rows_ = 0;
   std::uint64_t rows_with_weight_ = 0;
