@@ -8,6 +8,7 @@
 #include "codelets/collective/words.hpp"
 #include "runtime/collective/device.hpp"
 #include "runtime/collective/standard.hpp"
+#include "runtime/core/task.hpp"
 #include "runtime/core/traffic.hpp"
 #include "tests/runtime/collective/cases.hpp"
 #include "tests/support/runtime.hpp"

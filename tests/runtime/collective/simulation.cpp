@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 #include "codelets/collective/combine.hpp"
 #include "runtime/collective/program.hpp"

@@ -10,6 +10,7 @@
 #include "runtime/collective/collective.hpp"
 #include "runtime/collective/signals.hpp"
 #include "runtime/collective/standard.hpp"
+#include "runtime/core/data.hpp"
 #include "runtime/core/error.hpp"
 #include "tests/runtime/collective/cases.hpp"
 
