@@ -56,6 +56,9 @@ struct Lane {
   }
 };
 
+/// A memset may go to a copy engine, and would wait there for the tiles that are on their way.
+__global__ void clear_summaries(SplitJob job) { job.summary(thread_index()) = {}; }
+
 __global__ void find_largest(SplitJob job) {
   const Lane lane(job);
   // As bits, a NaN is larger than any number.
@@ -126,7 +129,7 @@ void SplitTile::cuda(Gpu gpu, Matrix<const float> tile, std::uint32_t* density,
                      .layout = layout,
                      .split = split.data()};
   const Grid grid{layout.vectors / 8 / warps_per_block * ceil_div(layout.chunks, chunks_per_warp)};
-  clear(gpu, &split[layout.summaries_at()], layout.vectors * sizeof(VectorSummary));
+  launch(gpu, {layout.vectors / block_size}, clear_summaries, job);
   launch(gpu, grid, find_largest, job);
   launch(gpu, grid, split_entries, job);
   launch(gpu, {1, 1024}, find_density, job, density);

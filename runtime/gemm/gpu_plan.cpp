@@ -64,8 +64,8 @@ class Planner {
     const std::size_t wave = multiprocessors * (job.splits ? 256 * 128 : 64 * 64);
     const double arithmetic = 2 * real(round_up(tile.m * tile.n, wave)) * real(tile.k) /
                               (job.splits ? split_flops : plain_flops);
-    // cuBLAS hides about half of the time to read and write C.
-    const double update = (job.splits ? 2 : 1) * real(c_bytes_) / memory_rate;
+    // About half of the time to read and write C is hidden.
+    const double update = real(c_bytes_) / memory_rate;
     product_ = std::max(task_latency, kernel_latency + arithmetic + update);
   }
 
@@ -144,7 +144,7 @@ class Planner {
     const double waiting = lacking * copy_c_ * (1 - 1 / (rounds * blocks));
     const double idle = std::max(0.0, waiting - 2 * (rows * columns - 1) * product_);
     const auto split = [&](std::size_t bytes) {
-      return job_.splits ? split_latency + 2 * real(bytes) / memory_rate : 0;
+      return job_.splits ? split_latency + 4 * real(bytes) / memory_rate : 0;
     };
     const auto block = [&](double share_of_a, double share_of_b) {
       const double a_tiles = share_of_a * rows * panels;

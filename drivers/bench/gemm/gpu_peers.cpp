@@ -2,6 +2,7 @@
 
 #include <cublasXt.h>
 #include <cuda_runtime.h>
+#include <fmt/core.h>
 
 #include <memory>
 #include <string>
@@ -89,12 +90,16 @@ GpuPeers time_gpu_peers(const gemm::Product<T>& product, unsigned repeats) {
   GpuPeers peers;
   time_floors(product, repeats, peers);
   const auto [m, n, k] = product.shape();
-  // Small blocks would take minutes over a large product.
-  const std::size_t least = std::min({m, n, k}) >= 16384 ? 4096 : 1024;
-  for (std::size_t block = least; block <= 16384; block *= 2) {
+  fmt::print("  resident {:.2f} ms, link {:.2f} ms; cuBLASXt by block, ms:", 1e3 * peers.resident,
+             1e3 * peers.link);
+  for (const std::size_t block : {8192, 16384, 4096, 2048, 1024}) {
+    if (block >= 2 * std::max({m, n, k}) && block > 1024) continue;
+    // Small blocks would take minutes over a large product.
+    if (block < 4096 && std::min({m, n, k}) >= 16384) continue;
     peers.xt[block] = time_xt(product, block, repeats);
-    if (block >= std::max({m, n, k})) break;
+    fmt::print(" {}: {:.1f}", block, 1e3 * peers.xt[block]);
   }
+  fmt::print("\n");
   return peers;
 }
 

@@ -13,7 +13,7 @@ struct GpuPeers {
   std::map<std::size_t, double> xt;  ///< cuBLASXt, by block size.
 };
 
-/// The matrices are row-major, pinned and without gaps.
+/// The matrices are row-major, pinned and without gaps. It prints each time as it comes.
 template <class T>
 GpuPeers time_gpu_peers(const gemm::Product<T>& product, unsigned repeats);
 

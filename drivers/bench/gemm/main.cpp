@@ -93,18 +93,13 @@ std::string beside_openblas(const Product<T>& product, unsigned repeats, double 
 /// Under a cap, cuBLASXt may use any block size of which three tiles fit.
 [[maybe_unused]] std::string beside_xt(const GpuPeers& peers, std::size_t cap_elements,
                                        double ours) {
-  std::string blocks;
   double best = std::numeric_limits<double>::infinity();
   for (const auto& [block, seconds] : peers.xt) {
     if (cap_elements > 0 && 3 * block * block > cap_elements) continue;
-    blocks += fmt::format(" {}: {:.1f}", block, 1e3 * seconds);
     best = std::min(best, seconds);
   }
-  return fmt::format(
-      "cuBLASXt {:.2f} ms, ratio {:.2f}; resident {:.2f} ms, link {:.2f} ms, {:.0f}% of the "
-      "floor\n  cuBLASXt by block, ms:{}",
-      1e3 * best, best / ours, 1e3 * peers.resident, 1e3 * peers.link,
-      100 * std::max(peers.resident, peers.link) / ours, blocks);
+  return fmt::format("cuBLASXt {:.2f} ms, ratio {:.2f}; {:.0f}% of the floor", 1e3 * best,
+                     best / ours, 100 * std::max(peers.resident, peers.link) / ours);
 }
 
 void print(const std::string& title, Shape shape, double seconds, const gemm::Result& result) {
@@ -135,7 +130,7 @@ void run_cases(Runtime& runtime, const Options& options, const std::string& dtyp
   auto c = array_for(
       2, [&](Shape shape) { return std::max(shape.m * own(shape.n), own(shape.m) * shape.n); });
 
-  [[maybe_unused]] std::map<std::array<std::size_t, 3>, GpuPeers> gpu_peers;
+  std::vector<std::pair<Product<T>, double>> ours;
   for (const Case& each : cases) {
     const auto [m, n, k] = each.shape;
     Product<T> product{.a = {a.array.data(), own(m), k},
@@ -155,14 +150,22 @@ void run_cases(Runtime& runtime, const Options& options, const std::string& dtyp
     const double seconds =
         ranks > 1 ? time_ranks(runtime, product, parameters, options.repeats, result)
                   : verified(product, [&] { return median_seconds(options.repeats, multiply); });
-    if (rank > 0) continue;
-    print(dtype + " " + each.name, each.shape, seconds, result);
-    std::fflush(stdout);
-    if (ranks > 1 || options.no_peers) continue;
+    if (rank == 0) print(dtype + " " + each.name, each.shape, seconds, result);
+    ours.emplace_back(product, seconds);
+  }
+  if (ranks > 1 || options.no_peers) return;
+
+  // The peers come last, because OpenBLAS' threads spin for a while after a call.
+  [[maybe_unused]] std::map<std::array<std::size_t, 3>, GpuPeers> gpu_peers;
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    const Case& each = cases[index];
+    const auto& [product, seconds] = ours[index];
+    fmt::print("{} {}, peers:\n", dtype, each.name);
     if (runtime.gpus() == 0) {
       fmt::print("  {}\n", beside_openblas(product, options.repeats, seconds));
     } else if constexpr (STARMEANS_CUDA) {
-      const auto [peers, is_new] = gpu_peers.try_emplace({m, n, k});
+      const auto [peers, is_new] =
+          gpu_peers.try_emplace({each.shape.m, each.shape.n, each.shape.k});
       if (is_new) peers->second = time_gpu_peers(product, options.repeats);
       fmt::print("  {}\n", beside_xt(peers->second, each.cap() / sizeof(T), seconds));
     }
@@ -222,6 +225,7 @@ void run(Options options) {
 }  // namespace starmeans::bench
 
 int main(int argc, char** argv) {
+  std::setbuf(stdout, nullptr);
   try {
     starmeans::bench::Options options;
     if (parse(argc, argv, options)) run(options);
