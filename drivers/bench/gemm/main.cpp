@@ -225,7 +225,7 @@ void run(Options options) {
 }  // namespace starmeans::bench
 
 int main(int argc, char** argv) {
-  std::setbuf(stdout, nullptr);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
   try {
     starmeans::bench::Options options;
     if (parse(argc, argv, options)) run(options);
