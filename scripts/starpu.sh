@@ -25,7 +25,8 @@ options=(--disable-opencl --disable-fortran --disable-build-doc --disable-build-
 if wants_cuda; then
   flavour=cuda
   toolkit=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
-  options+=(--with-cuda-dir="$toolkit" --enable-maxcudadev=8 LDFLAGS="-Wl,-rpath,$toolkit/lib64")
+  options+=(--with-cuda-dir="$toolkit" --enable-maxcudadev=8 LDFLAGS="-Wl,-rpath,$toolkit/lib64"
+    ac_cv_lib_cusparse_cusparseCreate=no ac_cv_lib_cusolver_cusolverDnCreate=no)
 else
   flavour=cpu
   options+=(--disable-cuda)
@@ -57,6 +58,9 @@ build() {
       # A bundled StarPU has left its installation folder, and would warn of that on every start.
       sed -i 's/_STARPU_MSG(\("Warning: directory .* does not exist\)/_STARPU_DISP(\1/' \
         src/core/perfmodel/perfmodel.c &&
+      # Only helpers that we do not call use cuBLAS, which would cost every start 0.1 s and 240 MB.
+      sed -i 's/-lcudart -lcublas"/-lcudart"/' configure &&
+      sed -i 's/#ifdef STARPU_USE_CUDA/#if 0/' src/drivers/cuda/starpu_cublas{,_v2}.c &&
       ./configure --prefix="$prefix" --libdir="$prefix/lib" "${options[@]}" &&
       make -j"$jobs" && make install
   ) >"$log" 2>&1 || {
