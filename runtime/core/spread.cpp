@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <latch>
 #include <memory>
 #include <vector>
 
@@ -20,15 +21,19 @@ class Turns {
       : work_(&work), count_(count), failures_(count) {}
 
   void take() {
-    for (std::size_t index = next_++; index < count_; index = next_++, ++done_) {
+    for (std::size_t index = next_++; index < count_; index = next_++) {
       try {
         if (index < first_failure_) (*work_)(index);
       } catch (...) {
         failures_[index] = std::current_exception();
         first_failure_ = index;
       }
+      if (++done_ == count_) all_done_.count_down();
     }
   }
+
+  /// Polling would keep interrupting the worker whose core the caller shares.
+  void sleep() const { all_done_.wait(); }
 
   void finish() {
     poll_until([&] { return done_ == count_; });
@@ -44,6 +49,7 @@ class Turns {
   std::atomic<std::size_t> next_ = 0;
   std::atomic<std::size_t> done_ = 0;
   std::atomic<std::size_t> first_failure_ = count_;
+  std::latch all_done_{1};
 };
 
 void help(void** /*interfaces*/, void* argument) {
@@ -83,7 +89,7 @@ void spread_over_cores(std::size_t count, const std::function<void(std::size_t)>
     task->cl_arg = new std::shared_ptr<Turns>(turns);
     if (starpu_task_submit(task) != 0) only_waits = false;
   }
-  if (!only_waits) turns->take();
+  only_waits ? turns->sleep() : turns->take();
   turns->finish();
 }
 

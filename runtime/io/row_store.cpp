@@ -38,6 +38,11 @@ RowStore::RowStore(Runtime& runtime, MatrixView shape, const Storage& storage,
   };
   if (shape.bytes() <= storage.memory) {
     memory_ = HostArray<std::byte>(shape.bytes());
+    // Small tasks would fault on one huge page together, and each clear a copy of it.
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    if (const std::size_t pages = shape.bytes() / huge_page; pages < tasks.size()) {
+      runtime.parallel_for(pages, [&](std::size_t page) { memory_[page * huge_page] = {}; });
+    }
     runtime.parallel_for(tasks.size(),
                          [&](std::size_t task) { fill(task, memory_.data() + offset_of(task)); });
     view_.data = memory_.data();
