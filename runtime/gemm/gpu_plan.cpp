@@ -26,11 +26,6 @@ constexpr std::size_t spare_slots = 2;
 
 double real(std::size_t count) { return static_cast<double>(count); }
 
-bool is_short_of_memory(const GpuJob& job) {
-  const auto [m, n, k] = job.shape;
-  return real(m + n) * real(k) * real(job.element_bytes) > real(job.budget);
-}
-
 std::size_t slot_bytes(std::size_t vectors, std::size_t depth, std::size_t element_bytes,
                        bool splits) {
   return vectors * depth * element_bytes + (splits ? SplitLayout(vectors, depth).bytes() : 0);
@@ -76,10 +71,10 @@ class Planner {
 
   void improve(std::optional<GpuPlan>& best) const {
     if (best && real(tiles_.m) * real(tiles_.n) * real(tiles_.k) * product_ > best->seconds) return;
-    if (tiles_.k > 1 && tile_.m <= 2048) consider(with_passing_panels(), false, best);
     for (std::size_t columns = std::min(tiles_.n, max_slots); columns > 0;) {
       const std::size_t rounds = ceil_div(tiles_.n, columns);
       columns = ceil_div(tiles_.n, rounds);
+      if (tiles_.k > 1) consider(with_passing_panels(columns), false, best);
       consider(with_whole_bands(columns), true, best);
       columns = std::min(columns - 1, columns * 7 / 8);
     }
@@ -96,23 +91,20 @@ class Planner {
             .splits = job_.splits};
   }
 
-  /// As much of one column of tiles of C as fits stays, and the panels of A and B pass. Blocks of
-  /// several columns, and taller tiles, measured slower.
-  [[nodiscard]] GpuPlan with_passing_panels() const {
-    constexpr std::size_t most_a_slots = 4 + spare_slots;
-    const std::size_t b_slots = std::min(1 + spare_slots, tiles_.n * tiles_.k);
-    const auto left_by = [&](std::size_t a_slots) {
-      return job_.budget - std::min(job_.budget, a_slots * a_bytes_ + b_slots * b_bytes_);
-    };
+  /// As much of C as fits stays, and each panel of A and B arrives during the one before.
+  [[nodiscard]] GpuPlan with_passing_panels(std::size_t columns) const {
+    const std::size_t b_slots = std::max(2 * columns, 1 + spare_slots);
+    const std::size_t fixed = spare_slots * a_bytes_ + b_slots * b_bytes_;
     const std::size_t fitting =
-        std::max(left_by(most_a_slots) / c_bytes_, left_by(spare_slots) / (a_bytes_ + c_bytes_));
+        (job_.budget - std::min(job_.budget, fixed)) / (a_bytes_ + columns * c_bytes_);
     const std::size_t rows =
         ceil_div(tiles_.m, ceil_div(tiles_.m, std::clamp<std::size_t>(fitting, 1, tiles_.m)));
     return {.tile = tile_,
             .block_rows = rows,
-            .a_slots = std::min({rows + spare_slots, most_a_slots, tiles_.m * tiles_.k}),
-            .b_slots = b_slots,
-            .c_slots = rows,
+            .block_columns = columns,
+            .a_slots = std::min(rows + spare_slots, tiles_.m * tiles_.k),
+            .b_slots = std::min(b_slots, tiles_.n * tiles_.k),
+            .c_slots = rows * columns,
             .splits = job_.splits};
   }
 
@@ -160,9 +152,7 @@ class Planner {
       const double upload = a_tiles * copy_a_ + b_tiles * copy_b_ + (job_.reads_c ? download : 0);
       const double work = rows * columns * panels * product_ + a_tiles * split(a_bytes_) +
                           b_tiles * split(b_bytes_);
-      // As measured, short panels hide only part of their upload behind the products.
-      const double exposed = is_short_of_memory(job_) ? upload / 2 : 0;
-      return std::max({upload + waiting, work + idle + exposed, download});
+      return std::max({upload + waiting, work + idle, download});
     };
     const auto round = [&](double share_of_a) {
       return block(share_of_a, 1) + (blocks - 1) * block(share_of_a, keeps_band ? 0 : 1);
@@ -211,13 +201,10 @@ std::optional<GpuPlan> plan_gpu(const GpuJob& job) {
 
   // Where memory is short, the best tiles are those that just fill it.
   const auto [rows, columns, inner] = job.shape;
-  const bool finely = is_short_of_memory(job);
+  const bool finely =
+      real(rows + columns) * real(inner) * real(job.element_bytes) > real(job.budget);
   const std::vector<std::size_t> widths = tile_sides(columns, least, full_speed_side, finely);
-  std::vector<std::size_t> depths = tile_sides(inner, least, 64, finely);
-  for (std::size_t depth = 768; finely && depth < std::min<std::size_t>(inner, 2048);
-       depth += 256) {
-    depths.push_back(depth);
-  }
+  const std::vector<std::size_t> depths = tile_sides(inner, least, 64, finely);
 
   std::optional<GpuPlan> best;
   for (const std::size_t m : tile_sides(rows, least, full_speed_side, finely)) {
