@@ -35,6 +35,7 @@ fi
 # Whatever changes the libraries names their folder.
 recipe() {
   echo "${options[*]}"
+  grep '^ *sed -i' "$root/scripts/starpu.sh"
   cat /etc/os-release 2>/dev/null || true
   if wants_cuda; then nvcc --version; fi
   if [[ -n $tarball ]]; then cat "$tarball"; fi

@@ -69,6 +69,8 @@ def predict_for_minutes() -> None:
 @pytest.mark.parametrize("work", [fit_for_minutes, predict_for_minutes])
 def test_ctrl_c_stops_a_call_and_the_next_works(work: Callable[[], None]) -> None:
     expected = fit(0)
+    # A shell's background job starts with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread needs the GIL.
     threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
     before = time.process_time()
