@@ -1,5 +1,6 @@
 """The estimator's results, and the forms of input that it takes."""
 
+import mmap
 import subprocess
 import sys
 import tracemalloc
@@ -13,6 +14,7 @@ import pytest
 import scipy.sparse
 from sklearn.exceptions import NotFittedError
 from starmeans import InputError, KMeans
+from starmeans._rows import is_mapped
 from support import MANY_ROWS, assert_same_fit, blobs
 
 
@@ -101,6 +103,20 @@ def test_a_callable_init_keeps_its_best_run() -> None:
     turns = iter(starts)
     model = fit(X, init=lambda *_, **__: next(turns), n_init=5)
     assert model.inertia_ == min(fit(X, init=start).inertia_ for start in starts)
+
+
+def test_a_callable_init_gets_floats() -> None:
+    def farthest_first(X: Any, k: int, random_state: Any) -> Any:
+        assert X.dtype == np.float64
+        return X[np.argsort(((X - X[0]) ** 2).sum(axis=1))[-k:]]
+
+    X = np.random.default_rng(0).integers(0, 256, (300, 4), np.uint8)
+    assert_same_fit(fit(X, init=farthest_first), fit(X.astype(float), init=farthest_first))
+
+
+def test_a_buffer_on_a_mapping_counts_as_mapped() -> None:
+    assert is_mapped(np.frombuffer(mmap.mmap(-1, 64)).reshape(4, 2))
+    assert not is_mapped(np.frombuffer(bytes(64)).reshape(4, 2))
 
 
 @pytest.mark.parametrize("rows", [600, MANY_ROWS])

@@ -282,6 +282,8 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
         if callable(self.init):
             numbers = [shard.numbers() for shard in shards]
             X = numbers[0] if len(numbers) == 1 else np.concatenate(numbers)
+            if X.dtype not in (np.float32, np.float64):
+                X = X.astype(np.float64)  # The caller's arithmetic would wrap or overflow.
             random = check_random_state(self.random_state)
             given = [
                 self.init(X, self.n_clusters, random_state=random) for _ in range(self._n_init)

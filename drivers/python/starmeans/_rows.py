@@ -95,8 +95,8 @@ def count_rows(shards: list[Shard]) -> int:
 
 def is_mapped(array: object) -> bool:
     """Whether its pages are a file's, which the system may drop and read again."""
-    while isinstance(array, np.ndarray):
-        array = array.base
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
     return isinstance(array, mmap.mmap)
 
 
