@@ -73,13 +73,14 @@ std::size_t resident_batch_rows(const Job& job, const Resources& resources) {
 /// Batches in flight take room from those that could stay.
 std::size_t passing_batch_rows(const Job& job, const GpuResources& gpu, std::size_t room,
                                Passing passing, std::size_t in_flight, std::size_t least_batches) {
- const std::size_t wave = wave_rows(job, gpu);
+  const std::size_t wave = wave_rows(job, gpu);
   const std::size_t window = std::clamp(room / (passing == Passing::rows ? 8 : 12),
                                         std::min(room / 3, 256 * mebibyte), 2560 * mebibyte);
   std::size_t rows = window / Footprint(job).working(passing, in_flight);
   if (passing == Passing::everything) {
     // Small batches start the GPU sooner, and are a size that a core can take over.
-    rows = std::min(rows, std::max({job.rows / least_batches, 16 * mebibyte / job.row_bytes, 2 * wave}));
+    rows = std::min(rows,
+                    std::max({job.rows / least_batches, 16 * mebibyte / job.row_bytes, 2 * wave}));
   }
   const std::size_t unit = rows >= wave ? wave : shadow_tile_rows;
   return std::max<std::size_t>(rows / unit, 1) * unit;
@@ -194,7 +195,8 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
         asked_or(passing == Passing::nothing
                      ? resident_batch_rows(job, resources)
                      : passing_batch_rows(job, smallest, room, passing,
-                                          plan.prefetch + std::size_t{1}, least_batches)), gpus);
+                                          plan.prefetch + std::size_t{1}, least_batches)),
+        gpus);
     return padded_rows() *
                (per_gpu() * bytes.kept(passing) + bytes.working(passing, in_flight())) <=
            room;
