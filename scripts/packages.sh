@@ -17,6 +17,7 @@ declare -A groups=(
   [python-headers]="python3-dev"
   [cache]="ccache"
   [git]="git"
+  [network]="iproute2"
   [format]="clang-format-$llvm_version"
   [tidy]="clang-tidy-$llvm_version"
   [bundle]="binutils patchelf"
