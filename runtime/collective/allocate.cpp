@@ -15,12 +15,12 @@
 #include "runtime/collective/mapping.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/host_array.hpp"
+#include "runtime/core/huge_page.hpp"
 #include "runtime/core/machine.hpp"
 
 namespace starmeans::collective {
 namespace {
 
-constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr int madvise_collapse = 25;  // MADV_COLLAPSE, which older headers lack.
 
 void require(bool succeeded, std::string_view action) {

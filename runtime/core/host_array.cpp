@@ -11,13 +11,13 @@
 
 #include "codelets/portable.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/core/huge_page.hpp"
 #include "runtime/core/kernel_file.hpp"
 
 namespace starmeans {
 
 std::shared_ptr<void> allocate_pages(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
   const std::size_t alignment = bytes >= huge_page ? huge_page : 1;
   const std::size_t usable = round_up(bytes, alignment);
   std::size_t mapped = usable + alignment - 1;

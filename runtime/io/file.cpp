@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,6 +70,10 @@ std::uint64_t File::size() const {
   struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail<Error>(path_, "find its size");
   return static_cast<std::uint64_t>(status.st_size);
+}
+
+bool File::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 Mapping File::map() const {

@@ -53,6 +53,8 @@ class File {
   void append(std::string_view text) const { write(size(), text.data(), text.size()); }
   /// Waits for the disk, which is also when a network file system reports a failed write.
   void sync() const;
+  /// Locks the file until it is closed. False if another has it; true where there are no locks.
+  [[nodiscard]] bool try_lock() const;
 
  private:
   File(int descriptor, Path path);

@@ -1,7 +1,6 @@
 #include "runtime/io/matrix_output.hpp"
 
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,9 +66,7 @@ File MatrixOutput::claim_partial() const {
   std::error_code missing;
   if (!fs::is_regular_file(fs::symlink_status(partial_, missing))) fs::remove(partial_, missing);
   File file = File::for_writing(partial_);
-  // Other failures mean that the file system has no locks.
-  if ((flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-      !is_still_at(file, partial_)) {
+  if (!file.try_lock() || !is_still_at(file, partial_)) {
     reject(given_, "another run is writing it; wait for that, or give -o another name");
   }
   fs::resize_file(partial_, 0);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -107,8 +106,7 @@ void ResultFolder::prepare() {
     }
     fs::create_directories(folder_);
     File lock = File::for_reading(folder_);
-    // Other failures mean that the file system has no locks.
-    if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (!lock.try_lock()) {
       const bool is_lone_task = ranks_.size() == 1 && std::getenv("SLURM_STEP_ID") != nullptr;
       reject(folder_,
              fmt::format("another run is writing to this folder; wait for it, or give -o another{}",

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "codelets/parts.hpp"
+#include "runtime/core/huge_page.hpp"
 
 namespace starmeans::io {
 
@@ -39,7 +40,6 @@ RowStore::RowStore(Runtime& runtime, MatrixView shape, const Storage& storage,
   if (shape.bytes() <= storage.memory) {
     memory_ = HostArray<std::byte>(shape.bytes());
     // Small tasks would fault on one huge page together, and each clear a copy of it.
-    constexpr std::size_t huge_page = std::size_t{2} << 20;
     if (const std::size_t pages = shape.bytes() / huge_page; pages < tasks.size()) {
       runtime.parallel_for(pages, [&](std::size_t page) { memory_[page * huge_page] = {}; });
     }

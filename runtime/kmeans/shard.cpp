@@ -8,6 +8,7 @@
 
 #include "codelets/exact_sum.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/core/huge_page.hpp"
 #include "runtime/kmeans/paging.hpp"
 
 namespace starmeans::kmeans {
@@ -139,7 +140,7 @@ std::vector<double> Shard::fetch(std::span<const std::uint64_t> numbers) const {
     copy_row(row, &own[index * columns()]);
     if (!is_mapped_) continue;
     // Reading one row may map a whole huge page of the file.
-    const std::size_t reach = (std::size_t{2} << 20) / rows_.row_bytes() + 1;
+    const std::size_t reach = huge_page / rows_.row_bytes() + 1;
     const MatrixView near = rows_.slice(row - std::min(row, reach), 2 * reach + 1);
     page_out({static_cast<const std::byte*>(near.data), near.bytes()});
   }
