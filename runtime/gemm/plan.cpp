@@ -83,9 +83,11 @@ Shape plan_cores(Shape shape, std::size_t cores) {
   return best;
 }
 
-Shape shared_shape(Shape shape, double share, std::size_t parts) {
-  std::size_t& side = shares_rows(shape) ? shape.m : shape.n;
-  side = ceil_div(static_cast<std::size_t>(std::ceil(share * static_cast<double>(side))), parts);
+Shape shared_shape(Shape shape, double share, std::size_t gpus) {
+  const Sharing sharing(shape);
+  std::size_t& side = shape.*sharing.with_cores;
+  side = static_cast<std::size_t>(std::ceil(share * static_cast<double>(side)));
+  shape.*sharing.among_gpus = ceil_div(shape.*sharing.among_gpus, gpus);
   return shape;
 }
 

@@ -57,11 +57,20 @@ std::optional<GpuPlan> plan_gpu(const GpuJob& job);
 /// Into how many parts each dimension is cut, for cores to take a block each.
 Shape plan_cores(Shape shape, std::size_t cores);
 
-/// A rank's workers share the rows of C, or its columns if those are more.
-inline bool shares_rows(Shape shape) { return shape.m >= shape.n; }
+/// The dimensions along which a rank's workers share a product.
+struct Sharing {
+  using Side = std::size_t Shape::*;
 
-/// The most that each of `parts` workers gets, if together they take `share` of the work.
-Shape shared_shape(Shape shape, double share, std::size_t parts = 1);
+  Side among_gpus;  ///< The longer side of C.
+  Side with_cores;  ///< The same, or a long inner dimension, a slice of which spares the link more.
+
+  explicit Sharing(Shape shape)
+      : among_gpus(shape.m >= shape.n ? &Shape::m : &Shape::n),
+        with_cores(shape.k >= 4 * shape.*among_gpus ? &Shape::k : among_gpus) {}
+};
+
+/// What the cores get if they take `share` of the work, or the most that one of `gpus` gets.
+Shape shared_shape(Shape shape, double share, std::size_t gpus = 1);
 
 /// The share of the work that the cores take so as to end with the GPUs: 0 if it gains too little,
 /// and 1 if a GPU is not worth starting. `job` is the whole work.

@@ -43,12 +43,21 @@ GpuJob job_for(Runtime& runtime, const Workload<T>& workload, const Parameters& 
   return job;
 }
 
+template <class T>
+Product<T> slice(const Product<T>& product, Sharing::Side side, Range range) {
+  Shape first;
+  Shape count = product.shape();
+  first.*side = range.first;
+  count.*side = range.count;
+  return product.part({first.m, count.m}, {first.n, count.n}, {first.k, count.k});
+}
+
 }  // namespace
 
 template <class T>
 Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
                     Counts& counts)
-    : shares_rows_(shares_rows(workload.largest)) {
+    : sharing_(workload.largest) {
   const auto gpus = static_cast<std::size_t>(runtime.gpus());
   const auto cores = static_cast<std::size_t>(runtime.cpu_workers());
   if (gpus > 0 && !workload.largest.empty()) {
@@ -64,6 +73,9 @@ Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Paramet
             job.budget));
       }
       pin(runtime, workload);
+      if (cpu_share_ > 0 && sharing_.with_cores == &Shape::k) {
+        cores_sum_ = HostArray<T>(workload.largest.m * workload.largest.n);
+      }
       for (int gpu = 0; gpu < runtime.gpus(); ++gpu)
         gpus_.emplace_back(runtime, gpu, *plan, counts);
     }
@@ -106,17 +118,21 @@ template <class T>
 void Workers<T>::multiply(const Product<T>& product) {
   const Shape shape = product.shape();
   if (shape.empty()) return;
-  const auto part = [&](Range range) {
-    return shares_rows_ ? product.part(range, {0, shape.n}, {0, shape.k})
-                        : product.part({0, shape.m}, range, {0, shape.k});
-  };
-  const std::size_t side = shares_rows_ ? shape.m : shape.n;
-  const auto on_gpus =
+  const std::size_t side = shape.*sharing_.with_cores;
+  const auto cut =
       static_cast<std::size_t>(std::ceil((1 - cpu_share_) * static_cast<double>(side)));
+  const Product<T> on_gpus = slice(product, sharing_.with_cores, {0, cut});
+  Product<T> on_cores = slice(product, sharing_.with_cores, {cut, side - cut});
+  const bool sums_apart = sharing_.with_cores == &Shape::k && 0 < cut && cut < side;
+  if (sums_apart) {
+    on_cores.beta = 0;
+    on_cores.c = product.c.packed_at(cores_sum_.data());
+  }
 
-  cores_->begin(part({on_gpus, side - on_gpus}));
+  cores_->begin(on_cores);
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-    gpus_[gpu].begin(part(even_part(on_gpus, gpus_.size(), gpu)));
+    const Range range = even_part(on_gpus.shape().*sharing_.among_gpus, gpus_.size(), gpu);
+    gpus_[gpu].begin(slice(on_gpus, sharing_.among_gpus, range));
   }
   for (bool more = true; more;) {
     more = false;
@@ -124,6 +140,7 @@ void Workers<T>::multiply(const Product<T>& product) {
   }
   for (GpuGraph<T>& gpu : gpus_) gpu.finish();
   cores_->finish();
+  if (sums_apart) cores_->add({on_cores.c, 1, product.c});
 }
 
 template class Workers<float>;

@@ -35,8 +35,9 @@ class Workers {
  private:
   void pin(Runtime& runtime, const Workload<T>& workload);
 
-  bool shares_rows_;
+  Sharing sharing_;
   double cpu_share_ = 1;
+  HostArray<T> cores_sum_;  ///< Of their slice of the inner dimension.
   std::optional<SerialBlas> serial_blas_;
   std::vector<Pin> pins_;
   std::optional<CoreGraph<T>> cores_;

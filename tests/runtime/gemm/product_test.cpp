@@ -70,6 +70,12 @@ TEST(Product, SharesALongInnerDimensionAmongCores) {
   EXPECT_TRUE(operands.matches_reference({.alpha = 2, .beta = 300, .cpu_share = 1}));
 }
 
+TEST(Product, SharesALongInnerDimensionBetweenGpusAndCores) {
+  for (const Orders orders : all_orders()) {
+    expect_reference<float>({24, 20, 3001}, orders, -2, orders.gap == 0 ? 0 : 0.5);
+  }
+}
+
 TEST(Product, PassesLongBandsInPieces) {
   expect_reference<float>({4100 * ranks() + 1, 37, 5}, {}, 1, 0);
   expect_reference<float>({6200 * ranks() + 3, 9, 40}, {.a = Order::column_major}, 1, 2);
