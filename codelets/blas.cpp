@@ -12,12 +12,7 @@ namespace starmeans {
 namespace {
 
 void* load(const char* library) {
-  void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) {
-    throw std::runtime_error(std::string("this operation needs OpenBLAS and LAPACKE: ") +
-                             dlerror());
-  }
-  return handle;
+  return load_library(library, "this operation needs OpenBLAS and LAPACKE");
 }
 
 /// OpenBLAS goes by the processor's model number, so on one newer than itself it picks a kernel of

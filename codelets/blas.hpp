@@ -1,5 +1,7 @@
 #pragma once
 
+#include "codelets/loaded.hpp"
+
 /// OpenBLAS and LAPACKE are loaded on first use, not linked: OpenBLAS starts a spinning thread per
 /// core as it loads, which k-means should not pay for, and picks its kernel once and for all.
 namespace starmeans {
@@ -20,8 +22,4 @@ void* blas_symbol(const char* name);
 }  // namespace starmeans
 
 /// A function that <cblas.h> or <lapacke.h> declares: STARMEANS_BLAS(cblas_ddot)(n, x, 1, y, 1).
-#define STARMEANS_BLAS(function)                                      \
-  ([] {                                                               \
-    static void* const address = ::starmeans::blas_symbol(#function); \
-    return reinterpret_cast<decltype(&(function))>(address);          \
-  }())
+#define STARMEANS_BLAS(function) STARMEANS_LOADED(::starmeans::blas_symbol, function)

@@ -5,25 +5,20 @@
 #include <string>
 
 #include "codelets/gemm/multiply.hpp"
+#include "codelets/loaded.hpp"
 
 namespace starmeans::gemm {
 namespace {
 
 /// Loading cuBLAS takes a tenth of a second and 240 MB, so only its first use does.
-template <class Function>
-Function* cublas_function(const char* name) {
-  static const std::string file = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
-  void* const library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* const address = library != nullptr ? dlsym(library, name) : nullptr;
-  if (address == nullptr) throw std::runtime_error(std::string("a GPU needs cuBLAS: ") + dlerror());
-  return reinterpret_cast<Function*>(address);
+void* cublas_symbol(const char* name) {
+  const std::string file = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
+  void* const address = dlsym(load_library(file, "a GPU needs cuBLAS"), name);
+  if (address == nullptr) throw std::runtime_error(file + " lacks " + name);
+  return address;
 }
 
-#define STARMEANS_CUBLAS(function)                                              \
-  ([] {                                                                         \
-    static const auto address = cublas_function<decltype(function)>(#function); \
-    return address;                                                             \
-  }())
+#define STARMEANS_CUBLAS(function) STARMEANS_LOADED(cublas_symbol, function)
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {

@@ -5,19 +5,19 @@
 #include <algorithm>
 
 #include "codelets/portable.hpp"
+#include "runtime/core/huge_page.hpp"
 #include "runtime/core/machine.hpp"
 #include "runtime/core/starpu_api.hpp"
 
 namespace starmeans {
 
 Pin pin_for_writing(Runtime& runtime, std::span<std::byte> memory) {
-  constexpr std::size_t piece = std::size_t{2} << 20;
-  if (runtime.gpus() == 0 || memory.size() < piece) return {};
+  if (runtime.gpus() == 0 || memory.size() < huge_page) return {};
   if (is_pinned(&memory.front())) return Pin(memory);
   // This leaves the contents alone, so transfers may be under way. Pinning faults in what it
   // misses.
-  runtime.parallel_for(ceil_div(memory.size(), piece), [&](std::size_t index) {
-    madvise(&memory[index * piece], std::min(piece, memory.size() - index * piece),
+  runtime.parallel_for(ceil_div(memory.size(), huge_page), [&](std::size_t index) {
+    madvise(&memory[index * huge_page], std::min(huge_page, memory.size() - index * huge_page),
             MADV_POPULATE_WRITE);
   });
   return Pin(memory);
