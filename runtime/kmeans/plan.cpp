@@ -20,14 +20,13 @@ enum class Passing : std::uint8_t { nothing, rows, everything };
 struct Footprint {
   std::size_t row;
   std::size_t shadow;
-  std::size_t packed;
+  std::size_t packed = 0;  ///< Of a shadow with a home on the host, if any may have one.
   std::size_t side;
   std::size_t scratch = assign_scratch_bytes(1) - assign_scratch_bytes(0) + sizeof(std::int32_t);
 
   explicit Footprint(const Job& job)
       : row(job.row_bytes),
         shadow(shadow_tile(job.model.columns).bytes() / shadow_tile_rows),
-        packed(packed_tile_bytes(job.model.columns) / shadow_tile_rows),
         side(job.side_bytes) {}
 
   /// Per row of every batch.
@@ -71,12 +70,13 @@ std::size_t resident_batch_rows(const Job& job, const Resources& resources) {
 }
 
 /// Batches in flight take room from those that could stay.
-std::size_t passing_batch_rows(const Job& job, const GpuResources& gpu, std::size_t room,
-                               Passing passing, std::size_t in_flight, std::size_t least_batches) {
+std::size_t passing_batch_rows(const Job& job, const Footprint& bytes, const GpuResources& gpu,
+                               std::size_t room, Passing passing, std::size_t in_flight,
+                               std::size_t least_batches) {
   const std::size_t wave = wave_rows(job, gpu);
   const std::size_t window = std::clamp(room / (passing == Passing::rows ? 8 : 12),
                                         std::min(room / 3, 256 * mebibyte), 2560 * mebibyte);
-  std::size_t rows = window / Footprint(job).working(passing, in_flight);
+  std::size_t rows = window / bytes.working(passing, in_flight);
   if (passing == Passing::everything) {
     // Small batches start the GPU sooner, and are a size that a core can take over.
     rows = std::min(rows,
@@ -125,8 +125,7 @@ void choose_resident(std::vector<BatchPlan*>& batches, const Footprint& bytes,
     const std::size_t host_cost = batch_rows * bytes.packed;
     if (is_chosen(index, shadows_first ? with_first : with_second, count)) {
       batch.shadow = ShadowHome::gpu;
-    } else if (shadows_first && 3 * bytes.shadow <= 2 * bytes.row &&
-               host_cost <= spare_host_bytes) {
+    } else if (bytes.packed > 0 && host_cost <= spare_host_bytes) {
       batch.shadow = ShadowHome::host;
       spare_host_bytes -= host_cost;
     }
@@ -176,7 +175,10 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
     return plan;
   }
 
-  const Footprint bytes(job);
+  Footprint bytes(job);
+  if (tuning.keep_resident && resources.rows_pinned && 3 * bytes.shadow <= 2 * bytes.row) {
+    bytes.packed = packed_tile_bytes(job.model.columns) / shadow_tile_rows;
+  }
   const GpuResources smallest = std::ranges::min(resources.gpus, {}, &GpuResources::budget);
   const std::size_t room = smallest.budget - std::min(smallest.budget, job.model_bytes);
   const auto padded_rows = [&] { return round_up<std::size_t>(plan.batch_rows, shadow_tile_rows); };
@@ -194,7 +196,7 @@ Plan plan_batches(const Job& job, const Resources& resources, const Tuning& tuni
     cut(plan, job,
         asked_or(passing == Passing::nothing
                      ? resident_batch_rows(job, resources)
-                     : passing_batch_rows(job, smallest, room, passing,
+                     : passing_batch_rows(job, bytes, smallest, room, passing,
                                           plan.prefetch + std::size_t{1}, least_batches)),
         gpus);
     return padded_rows() *

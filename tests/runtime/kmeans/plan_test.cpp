@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -103,6 +104,20 @@ TEST(Planning, FollowsTheAskedBatchSize) {
     EXPECT_EQ(plan.batch_rows, 777U);
     expect_sound(plan, job, resources);
   }
+}
+
+TEST(Planning, PacksPassingShadowsOnlyOfPinnedRows) {
+  const Job job = float_job(10'000'000, 256, 1024);
+  Resources resources = machine_with(1, gibibyte);
+  const auto packs = [&](const Plan& plan) {
+    return std::ranges::count(plan.batches, ShadowHome::host, &BatchPlan::shadow) > 0;
+  };
+  const Plan pinned = plan_batches(job, resources, {});
+  EXPECT_TRUE(packs(pinned));
+  resources.rows_pinned = false;
+  const Plan pageable = plan_batches(job, resources, {});
+  EXPECT_FALSE(packs(pageable));
+  EXPECT_GT(pageable.batch_rows, pinned.batch_rows);
 }
 
 TEST(Planning, RefusesBatchesThatWouldFillHostMemory) {
