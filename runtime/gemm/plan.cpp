@@ -31,10 +31,10 @@ Shape cut_into(Shape shape, std::size_t blocks) {
   return best;
 }
 
-/// At half the speed of a recent core, because a GPU that waits for the cores loses more than it
+/// At 60% of the speed of a recent core, because a GPU that waits for the cores loses more than it
 /// could gain.
 double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
-  const double multiply_adds_per_second = 100e9 / static_cast<double>(element_bytes);
+  const double multiply_adds_per_second = 140e9 / static_cast<double>(element_bytes);
   return block_cost(shape, cut_into(shape, cores)) / multiply_adds_per_second;
 }
 
@@ -109,8 +109,10 @@ double plan_cpu_share(const GpuJob& job, std::size_t gpus, std::size_t cores) {
   if (cores_alone < starting_a_gpu) return 1;
   const double gpus_alone = on_gpus(1);
   if (std::isinf(gpus_alone)) return 0;  // For the caller to refuse.
-  const double share = gpus_alone / (gpus_alone + cores_alone);
+  double share = gpus_alone / (gpus_alone + cores_alone);
   if (share < least_gain) return 0;
+  // A thin slice takes the cores longer than its part of the whole.
+  share *= std::min(1.0, share * cores_alone / on_cores(share));
   const double together = std::max(on_cores(share), on_gpus(1 - share));
   if (together < (1 - least_gain) * std::min(gpus_alone, cores_alone)) return share;
   return cores_alone < gpus_alone ? 1 : 0;

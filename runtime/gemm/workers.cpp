@@ -138,8 +138,8 @@ void Workers<T>::multiply(const Product<T>& product) {
     more = false;
     for (GpuGraph<T>& gpu : gpus_) more = gpu.advance() || more;
   }
-  for (GpuGraph<T>& gpu : gpus_) gpu.finish();
   cores_->finish();
+  for (GpuGraph<T>& gpu : gpus_) gpu.finish();
   if (sums_apart) cores_->add({on_cores.c, 1, product.c});
 }
 
