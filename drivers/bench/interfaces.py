@@ -1,7 +1,8 @@
 """Times the same fit through the program, the shared library and Python, and small calls.
 
-Each fit is the first of a new process whose workers have started, as the program's is. The Python
-that runs this must have the starmeans package.
+Each fit is the first of a new process whose workers have started, as the program's is. The rows
+are copies of one generated block, which each interface joins in its own memory. The Python that
+runs this must have the starmeans package.
 """
 
 import argparse
@@ -12,7 +13,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +27,15 @@ TARGET = 1.05
 
 PYTHON_FIT = """
 import sys, time, numpy as np, starmeans
-rows, _, start, iterations, cap = sys.argv[1:]
-rows, start = np.load(rows), np.load(start)
+from concurrent.futures import ThreadPoolExecutor
+block, start = map(np.load, sys.argv[1:3])
+count, columns, iterations, cap = map(int, sys.argv[3:])
 starmeans.KMeans(1).fit([[0]])
-model = starmeans.KMeans(
-    len(start), init=start, max_iter=int(iterations), tol=0, gpu_memory=int(cap) or None
-)
+rows = np.empty((count, columns), np.float32)
+with ThreadPoolExecutor() as pool:
+    for part in np.split(rows, range(len(block), count, len(block))):
+        pool.submit(np.copyto, part, block[: len(part)])
+model = starmeans.KMeans(len(start), init=start, max_iter=iterations, tol=0, gpu_memory=cap or None)
 began = time.perf_counter()
 model.fit(rows)
 print(time.perf_counter() - began, model.inertia_)
@@ -43,30 +46,22 @@ def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
-def write_problem(workload: Workload, folder: Path) -> None:
-    """One block of rows is repeated: all three interfaces get the same, and it is quick to make."""
-    block = generate(min(workload.rows, BLOCK_VALUES // workload.columns), workload.columns)
-    np.save(folder / "start.npy", data.random_rows(block, workload.k))
-    shape = (workload.rows, workload.columns)
-    rows = np.lib.format.open_memmap(folder / "rows.npy", "w+", np.float32, shape)
-
-    def fill(first: int) -> None:
-        rows[first : first + len(block)] = block[: len(rows) - first]
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(fill, range(0, len(rows), len(block))))
-
-
-def time_workload(workload: Workload, folder: Path, build_dir: Path, repeats: int) -> list[float]:
-    """The median seconds of the program, the library and Python, which take turns."""
-    write_problem(workload, folder)
-    rows, start, out = folder / "rows.npy", folder / "start.npy", folder / "out"
-    options = ["--init", start, "--max-iter", ITERATIONS, "--tol", 0]
+def time_workload(
+    workload: Workload, folder: Path, build_dir: Path, repeats: int
+) -> list[list[float]]:
+    """For each repeat, the seconds of the program, the library and Python, which take turns."""
+    block, rest, start, out = (folder / name for name in ("b.npy", "r.npy", "s.npy", "out"))
+    rows = generate(min(workload.rows, BLOCK_VALUES // workload.columns), workload.columns)
+    copies, left = divmod(workload.rows, len(rows))
+    np.save(block, rows)
+    np.save(rest, rows[:left])
+    np.save(start, data.random_rows(rows, workload.k))
+    options = [*[block] * copies, rest, "--init", start, "--max-iter", ITERATIONS, "--tol", 0]
     options += ["--gpu-memory", workload.gpu_memory] if workload.gpu_memory else []
-    arguments = [rows, workload.columns, start, ITERATIONS, workload.gpu_memory]
+    arguments = [block, start, workload.rows, workload.columns, ITERATIONS, workload.gpu_memory]
     runs = []
     for _ in range(repeats):
-        output_of(build_dir / "bin/starmeans", "fit", rows, "-o", out, "--quiet", *options)
+        output_of(build_dir / "bin/starmeans", "fit", "-o", out, "--quiet", *options)
         report = json.loads((out / "report.json").read_text())
         run = [report["seconds"]["fit"]]
         for caller in ([build_dir / "bin/library_fit"], [sys.executable, "-c", PYTHON_FIT]):
@@ -75,7 +70,7 @@ def time_workload(workload: Workload, folder: Path, build_dir: Path, repeats: in
                 sys.exit(f"{caller[0]} found inertia {inertia}, the program {report['inertia']}")
             run.append(seconds)
         runs.append(run)
-    return [statistics.median(column) for column in zip(*runs, strict=True)]
+    return runs
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -109,23 +104,28 @@ def print_small_calls() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench interfaces", description=__doc__)
-    parser.add_argument("workloads", nargs="*", type=parse_workload, help="by default all")
+    parser.add_argument(
+        "workloads", nargs="*", type=parse_workload, help="by default all, and the small calls"
+    )
     parser.add_argument("--build-dir", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=5, help="0 times only the small calls")
     options = parser.parse_args()
 
     has_gpu = " 0 CUDA" not in output_of(options.build_dir / "bin/starmeans", "info")
     print(f"CPU: {machine.processor()}; GPU: {'yes' if has_gpu else 'no'}\n")
-    print_small_calls()
+    if not options.workloads:
+        print_small_calls()
     if options.repeats == 0:
         return
-    print(f"\n| workload | program ms | library ms | Python ms | ratios, target {TARGET} |")
+    print(f"\nMedians of {options.repeats}, with the least and the most.\n")
+    print(f"| workload | program ms | library ms | Python ms | ratios, target {TARGET} |")
     print("| --- " * 5 + "|")
     for workload in options.workloads or (GPU_WORKLOADS if has_gpu else CPU_WORKLOADS):
         with tempfile.TemporaryDirectory(prefix="starmeans-bench-") as folder:
-            seconds = time_workload(workload, Path(folder), options.build_dir, options.repeats)
-        cells = [f"{1e3 * each:.1f}" for each in seconds]
-        ratios = ", ".join(f"{each / seconds[0]:.2f}" for each in seconds[1:])
+            runs = time_workload(workload, Path(folder), options.build_dir, options.repeats)
+        spreads = 1e3 * np.percentile(runs, [50, 0, 100], axis=0).T
+        cells = [f"{median:.1f} ({least:.1f}, {most:.1f})" for median, least, most in spreads]
+        ratios = ", ".join(f"{median / spreads[0, 0]:.2f}" for median in spreads[1:, 0])
         print("|", " | ".join([workload.name, *cells, ratios]), "|", flush=True)
 
 
