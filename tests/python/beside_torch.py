@@ -54,6 +54,12 @@ assert (starmeans.gemm(square, square) == 8192).all()
 print(f"held after a product: {(before - free_memory()) / MEBIBYTE} MiB")
 assert before - free_memory() <= 128 * MEBIBYTE
 
+indices = np.argwhere(np.ones((200, 200, 100)))
+before = free_memory()
+assert starmeans.cp_als(indices, (indices + 1).prod(axis=1), rank=1).fit > 0.9999
+print(f"held after a decomposition: {(before - free_memory()) / MEBIBYTE} MiB")
+assert before - free_memory() <= 128 * MEBIBYTE
+
 starmeans.shutdown()
 np.testing.assert_array_equal(model.predict(torch.from_numpy(X).cuda()), model.labels_[: len(X)])
 assert (older + 1)[-1].item() == 1 << 20

@@ -30,11 +30,11 @@ def test_shape_start_and_index_types() -> None:
 def test_refusals() -> None:
     indices, values, _ = low_rank_tensor()
     for phrase, call in {
-        "index -1 in mode 0": lambda: cp_als(indices - 1, values),
+        "index -1 in mode 1": lambda: cp_als(indices - 1, values),
         "index 4294967296": lambda: cp_als(indices + 2**32, values),
         "whole numbers": lambda: cp_als(indices + 0.5, values),
         "314 values": lambda: cp_als(indices, values[1:]),
-        "mode": lambda: cp_als(indices, values, shape=(8, 7, 5)),
+        "index 8 in mode 1": lambda: cp_als(indices, values, shape=(8, 7, 5)),
         "shapes": lambda: cp_als(indices, values, 2, init=[np.ones((2, 9))] * 3),
         "finite": lambda: cp_als(indices, values * np.nan),
     }.items():

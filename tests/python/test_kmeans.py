@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +32,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
         dtype: lambda X, dtype=dtype: X.astype(dtype)
         for dtype in ("float64", "float16", "uint8", "int8", "int64", ">f4", "object")
     },
+    "bfloat16": lambda X: X.astype(ml_dtypes.bfloat16),
     "fortran": np.asfortranarray,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "reversed": lambda X: X[::-1].copy()[::-1],
@@ -38,6 +40,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "lists": lambda X: X.tolist(),
     "list of rows": list,
     "data frame": lambda X: pd.DataFrame(X).add_prefix("x"),
+    "polars shards": lambda X: [*map(pytest.importorskip("polars").from_numpy, np.split(X, 2))],
     "adjacent shards": lambda X: np.array_split(X, 7),
     "separate shards": lambda X: [X[:1].copy(), X[:0], X[1:400].copy(), X[400:].copy()],
     "tiny shards": lambda X: [part.copy() for part in np.array_split(X, 1001)],
@@ -74,7 +77,8 @@ def test_contiguous_input_is_not_copied(tmp_path: Path) -> None:
     np.save(tmp_path / "rows.npy", X)
     expected = fit(X)
     shards = [X[:999].copy(), X[999:].copy()]
-    for given in (X, X.astype(np.uint8), np.load(tmp_path / "rows.npy", mmap_mode="r"), shards):
+    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    for given in (X, X.astype(np.uint8), X.astype(ml_dtypes.bfloat16), mapped, shards):
         tracemalloc.start()
         model = fit(given)
         model.predict(given)
@@ -114,9 +118,27 @@ def test_a_callable_init_gets_floats() -> None:
     assert_same_fit(fit(X, init=farthest_first), fit(X.astype(float), init=farthest_first))
 
 
-def test_a_buffer_on_a_mapping_counts_as_mapped() -> None:
-    assert is_mapped(np.frombuffer(mmap.mmap(-1, 64)).reshape(4, 2))
-    assert not is_mapped(np.frombuffer(bytes(64)).reshape(4, 2))
+def test_a_callable_init_cannot_change_the_rows() -> None:
+    X = blobs()
+    with pytest.raises(ValueError, match="read-only"):
+        fit(X, init=lambda X, k, random_state: random_state.shuffle(X))
+    assert X.flags.writeable
+
+
+def test_a_file_counts_as_mapped_whatever_wraps_it(tmp_path: Path) -> None:
+    mapped = np.memmap(tmp_path / "rows", mode="w+", shape=(4, 2))
+    assert is_mapped([blobs(), np.from_dlpack(mapped[1:])])
+    assert not is_mapped([blobs(), np.frombuffer(mmap.mmap(-1, 64))])
+
+
+def test_large_numbers_as_parameters() -> None:
+    X = blobs()
+    assert_same_fit(
+        KMeans(random_state=2**64 - 1, max_iter=sys.maxsize, gpu_memory=8e9).fit(X),
+        KMeans(random_state=np.uint64(2**64 - 1)).fit(X),
+    )
+    with pytest.raises(InputError, match="random_state is 18446744073709551616"):
+        KMeans(random_state=2**64).fit(X)
 
 
 @pytest.mark.parametrize("rows", [600, MANY_ROWS])
@@ -139,6 +161,10 @@ def test_refusals() -> None:
         fit(X, metric="manhattan")
     with pytest.raises(InputError, match="weight of row 0 is -1"):
         fit(X, -1)
+    with pytest.raises(InputError, match="Complex"):
+        fit(X, 1j)
+    with pytest.raises(InputError, match="Complex"):
+        fit(X, init=X[:8] * 1j)
     with pytest.raises(InputError, match="comm is 'world'"):
         fit(X, comm="world")
     model = KMeans(601)

@@ -1,5 +1,6 @@
 #include "runtime/kmeans/kmeans.hpp"
 
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
@@ -19,11 +20,14 @@ namespace {
 using Matrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using Doubles = Input<double>;
 
+/// Bytes of rows for which the host's free memory is not looked up.
+constexpr std::size_t always_fits = std::size_t{16} << 20;
+
 /// The rows of a call, and what all three calls are told about them.
 struct Rows {
   std::vector<Matrix> arrays;
   Dtype dtype;
-  bool is_mapped;
+  std::function<bool()> is_mapped;  ///< Too slow to ask in every call.
   bool cosine;
   std::optional<Doubles> weights;
   std::size_t batch_rows;
@@ -46,12 +50,12 @@ struct Rows {
     common.metric = metric();
     if (weights) common.weights = span_of(*weights);
     common.tuning = {.batch_rows = batch_rows, .gpu_memory = gpu_memory};
-    if (is_mapped) {
-      std::size_t bytes = 0;
-      for (const Matrix& array : arrays) bytes += array.nbytes();
+    std::size_t bytes = 0;
+    for (const Matrix& array : arrays) bytes += array.nbytes();
+    if (bytes > always_fits) {
       // The rest is for the labels and the library's state for each row.
       const std::size_t window = host_budget(runtime.ranks()) / 4 * 3;
-      if (bytes > window) common.tuning.mapped_window = window;
+      if (bytes > window && is_mapped()) common.tuning.mapped_window = window;
     }
     return common;
   }
@@ -92,6 +96,13 @@ class Listener {
   std::exception_ptr raised_;
 };
 
+/// The library's arrays take whole pages, and a process may have only so many mappings.
+nb::object labels_of(kmeans::Labelling& result) {
+  const std::size_t count = result.labels.size();
+  return count < 4096 ? to_numpy(std::vector(result.labels.begin(), result.labels.end()), {count})
+                      : to_numpy(std::move(result.labels), {count});
+}
+
 nb::dict fit(const Call& call, const Rows& rows, std::size_t n_clusters, bool random_init,
              const std::optional<Doubles>& start, unsigned n_init, std::uint64_t seed,
              unsigned max_iter, double tol, double inertia_tol, nb::handle report) {
@@ -116,11 +127,10 @@ nb::dict fit(const Call& call, const Rows& rows, std::size_t n_clusters, bool ra
     throw;
   }
   constexpr std::array reasons = {"max_iter", "labels_unchanged", "tol", "inertia_tol"};
-  const std::size_t count = result.labels.size();
   nb::dict fitted;
   fitted["centroids"] =
       to_numpy(std::move(result.centroids), {n_clusters, rows.arrays.front().shape(1)});
-  fitted["labels"] = to_numpy(std::move(result.labels), {count});
+  fitted["labels"] = labels_of(result);
   fitted["inertia"] = result.inertia;
   fitted["n_iter"] = result.n_iter;
   fitted["stop_reason"] = reasons.at(static_cast<std::size_t>(result.stop_reason));
@@ -134,12 +144,7 @@ nb::tuple predict(const Call& call, const Rows& rows, const Doubles& centroids) 
     result = kmeans::predict(runtime, rows.shards(), span_of(centroids),
                              rows.parameters<kmeans::PredictParameters>(runtime));
   });
-  const std::size_t count = result.labels.size();
-  // The library's arrays take whole pages, and a process may have only so many mappings.
-  const nb::object labels =
-      count < 4096 ? to_numpy(std::vector(result.labels.begin(), result.labels.end()), {count})
-                   : to_numpy(std::move(result.labels), {count});
-  return nb::make_tuple(labels, result.inertia);
+  return nb::make_tuple(labels_of(result), result.inertia);
 }
 
 template <class T>
@@ -162,8 +167,8 @@ void bind_kmeans(nb::module_& module) {
       .value("uint8", Dtype::uint8)
       .value("int8", Dtype::int8);
   nb::class_<Rows>(module, "Rows")
-      .def(nb::init<std::vector<Matrix>, Dtype, bool, bool, std::optional<Doubles>, std::size_t,
-                    std::size_t>(),
+      .def(nb::init<std::vector<Matrix>, Dtype, std::function<bool()>, bool, std::optional<Doubles>,
+                    std::size_t, std::size_t>(),
            "arrays"_a.noconvert(), "dtype"_a, "is_mapped"_a, "cosine"_a, "weights"_a.none(),
            "batch_rows"_a, "gpu_memory"_a);
   module.def("fit", fit, "call"_a, "rows"_a, "n_clusters"_a, "random_init"_a, "start"_a.none(),

@@ -39,6 +39,9 @@ def as_doubles(value: Any, name: str, dimensions: int) -> NDArray[np.float64]:
 
 
 def whole_number(value: object, name: str, least: int, most: int = 2**63 - 1) -> int:
+    """A float will do, as in gpu_memory=8e9."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} is {value!r}; it must be a whole number from {least} to {most}")
     return int(value)

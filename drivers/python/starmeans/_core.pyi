@@ -31,7 +31,7 @@ class Rows:
         self,
         arrays: list[NDArray[Any]],
         dtype: Dtype,
-        is_mapped: bool,
+        is_mapped: Callable[[], bool],
         cosine: bool,
         weights: NDArray[np.float64] | None,
         batch_rows: int,

@@ -47,8 +47,8 @@ def _sizes_spanned(indices: NDArray[Any], values: NDArray[Any]) -> list[int]:
     if least < 0 or max(most) >= MOST:
         row, mode = np.argwhere((indices < 0) | (indices.astype(np.uint64) >= MOST))[0]
         raise InputError(
-            f"nonzero {row} has index {indices[row, mode]} in mode {mode}; indices must be from 0 "
-            f"to {MOST - 1}"
+            f"nonzero {row} has index {indices[row, mode]} in mode {mode + 1}; indices must be "
+            f"from 0 to {MOST - 1}"
         )
     return [index + 1 for index in most]
 
@@ -78,7 +78,8 @@ def cp_als(
     Parameters
     ----------
     indices : matrix of whole numbers, shape (nonzeros, modes)
-        Coordinates from 0, in any order. Values at the same coordinates are summed.
+        Coordinates from 0, in any order. Values at the same coordinates are summed. Errors
+        number the modes from 1, as the program does.
     values : array, shape (nonzeros,)
     shape : sequence of int, optional
         By default the least that holds the coordinates.

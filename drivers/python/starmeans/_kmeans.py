@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._arrays import RandomState, as_doubles, from_tensor, is_tensor, seed_of, whole_number
+from ._arrays import RandomState, as_doubles, is_tensor, seed_of, whole_number
 from ._errors import InputError
 from ._ranks import Ranks
 from ._rows import (
@@ -26,6 +26,7 @@ from ._rows import (
     no_rows,
     parts_of,
     prepared,
+    read_doubles,
     read_shard,
     read_weights,
 )
@@ -54,7 +55,7 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
     Parameters
     ----------
     n_clusters, init, n_init, max_iter, tol
-        As in scikit-learn.
+        As in scikit-learn, but a callable `init` gets the rows read-only, and not centred.
     verbose : int, default=0
         If not 0, prints how many rows each iteration moved.
     random_state : int, RandomState or None, default=None
@@ -90,6 +91,7 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **sklearn.cluster.KMeans._parameter_constraints,
         "inertia_tol": [Real],
+        "random_state": ["random_state", Integral],  # The program's seeds have 64 bits.
     }
 
     def __init__(
@@ -132,7 +134,6 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
         ranks = Ranks(self.comm)
         with ranks.together():
             self._validate_params()
-            max_iter = whole_number(self.max_iter, "max_iter", 1, MOST_STEPS)
             self._n_init = self._count_runs()
             shards = self._read(X, reset=True)
             weights = read_weights(sample_weight, count_rows(shards))
@@ -153,7 +154,7 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
                         start=start,
                         n_init=self._n_init,
                         seed=seed,
-                        max_iter=max_iter,
+                        max_iter=min(int(self.max_iter), MOST_STEPS),
                         tol=float(self.tol),
                         inertia_tol=float(self.inertia_tol),
                         report=_print_iteration if self.verbose and ranks.is_first else None,
@@ -284,11 +285,13 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
             X = numbers[0] if len(numbers) == 1 else np.concatenate(numbers)
             if X.dtype not in (np.float32, np.float64):
                 X = X.astype(np.float64)  # The caller's arithmetic would wrap or overflow.
+            X = X.view()
+            X.flags.writeable = False
             random = check_random_state(self.random_state)
             given = [
                 self.init(X, self.n_clusters, random_state=random) for _ in range(self._n_init)
             ]
-        starts = [as_doubles(np.asarray(from_tensor(each), float), "init", 2) for each in given]
+        starts = [as_doubles(read_doubles(each), "init", 2) for each in given]
         for start in starts:
             if len(start) != self.n_clusters:
                 raise InputError(
@@ -307,7 +310,7 @@ class KMeans(sklearn.cluster.KMeans):  # type: ignore[misc]
         return _core.Rows(
             arrays,
             getattr(_core.Dtype, shards[0].dtype),
-            any(map(is_mapped, arrays)),
+            lambda: is_mapped(arrays),
             self.metric == "cosine",
             weights,
             0 if self.batch_rows is None else whole_number(self.batch_rows, "batch_rows", 1),

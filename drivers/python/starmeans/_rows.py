@@ -1,7 +1,7 @@
 """Turns what k-means is given into views of memory, copying only what the library cannot read."""
 
-import mmap
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def no_rows(columns: int) -> Shard:
 
 def parts_of(X: Any) -> list[Any]:
     """A list of matrices is a list of shards. A list of rows is one matrix."""
-    if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", None) == 2:
+    if isinstance(X, list | tuple) and X and len(getattr(X[0], "shape", ())) == 2:
         return list(X)
     return [X]
 
@@ -53,7 +53,10 @@ def read_shard(part: Any, least_rows: int) -> Shard:
 
         return Shard(from_tensor(part.detach().contiguous().view(torch.int16)), "bfloat16")
     values = from_tensor(part)
-    is_plain = type(values) is np.ndarray and values.ndim == 2 and values.dtype in DTYPES
+    is_matrix = isinstance(values, np.ndarray) and values.ndim == 2
+    if is_matrix and values.dtype.type.__name__ == "bfloat16":  # JAX's, from ml_dtypes.
+        return Shard(np.require(values.view(np.int16), requirements=["C", "A"]), "bfloat16")
+    is_plain = is_matrix and type(values) is np.ndarray and values.dtype in DTYPES
     if not (is_plain and values.size > 0):
         # The library finds NaN in its first pass, and names its row and column.
         values = check_array(
@@ -93,11 +96,25 @@ def count_rows(shards: list[Shard]) -> int:
     return sum(len(shard.values) for shard in shards)
 
 
-def is_mapped(array: object) -> bool:
-    """Whether its pages are a file's, which the system may drop and read again."""
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
-    return isinstance(array, mmap.mmap)
+def is_mapped(arrays: list[NDArray[Any]]) -> bool:
+    """Whether one lies in a file, whose pages the system may drop and read again."""
+    addresses = np.array([array.ctypes.data for array in arrays], np.uint64)
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        span, _, _, _, _, *name = line.split()
+        # Shared memory has a file's name too.
+        if name and name[0].startswith(b"/") and not name[0].startswith((b"/dev/", b"/memfd:")):
+            first, end = (int(address, 16) for address in span.split(b"-"))
+            if ((first <= addresses) & (addresses < end)).any():
+                return True
+    return False
+
+
+def read_doubles(value: Any) -> NDArray[np.float64]:
+    """Converts what scikit-learn would. The caller checks the shape, and the library the values."""
+    array = np.asarray(from_tensor(value))
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported")
+    return np.require(array, np.float64, ["C", "A"])
 
 
 def read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
@@ -106,9 +123,9 @@ def read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
         return None
     if isinstance(sample_weight, list | tuple) and sample_weight and np.ndim(sample_weight[0]) == 1:
         sample_weight = np.concatenate([from_tensor(part) for part in sample_weight])
-    weights = np.asarray(from_tensor(sample_weight), np.float64)
+    weights = read_doubles(sample_weight)
     if weights.ndim == 0:
         return np.full(rows, weights)
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows")
-    return np.require(weights, requirements=["C", "A"])
+    return weights
