@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "codelets/cost.hpp"
 #include "codelets/gemm/matrix.hpp"
@@ -15,7 +17,7 @@ Cost cost_of(const Product<T>& product) {
           .flops = static_cast<std::uint64_t>(product.shape().flops())};
 }
 
-/// A product by OpenBLAS, in place in host memory. Its array only tells when it has ended.
+/// A product by OpenBLAS, in place in host memory. Its array only orders it among others.
 template <class T>
 struct MultiplyBlock {
   static constexpr auto name = sizeof(T) == 4 ? "gemm_block_f32" : "gemm_block_f64";
@@ -25,8 +27,7 @@ struct MultiplyBlock {
   static void cpu(const Product<T>& product, std::span<std::byte> ended);
 };
 
-/// to = from + beta to, for two matrices of one order. If beta is 0, `to` is not read. An empty
-/// `from` is zero.
+/// to = from + beta to. If beta is 0, `to` is not read. An empty `from` is zero.
 template <class T>
 struct Sum {
   Matrix<const T> from;
@@ -34,13 +35,25 @@ struct Sum {
   Matrix<T> to;
 };
 
-template <class T>
-struct AddBlock {
-  static constexpr auto name = "gemm_add";
-  using Operands = std::tuple<Sum<T>, Write<std::byte>>;
+/// Where the orders of a Sum differ, this many lines of `to` use whole cache lines of `from`.
+inline constexpr std::size_t transposed_lines = 16;
 
-  static Cost cost(const Sum<T>& sum, auto...) { return {.bytes = sum.to.size() * sizeof(T)}; }
-  static void cpu(const Sum<T>& sum, std::span<std::byte> ended);
+/// Sums for several tasks to share.
+template <class T>
+struct Sums {
+  std::vector<Sum<T>> all;
+  std::size_t elements_each = 0;  ///< About what a task will take.
+  std::atomic<std::size_t> next = 0;
+};
+
+/// Takes sums until none is left. Its array only tells when all such tasks have ended.
+template <class T>
+struct AddBlocks {
+  static constexpr auto name = "gemm_add";
+  using Operands = std::tuple<Sums<T>*, Read<std::byte>>;
+
+  static Cost cost(Sums<T>* sums, auto...) { return {.bytes = sums->elements_each * sizeof(T)}; }
+  static void cpu(Sums<T>* sums, std::span<const std::byte> running);
 };
 
 /// One GPU's cuBLAS handle, which the first task that needs it makes.

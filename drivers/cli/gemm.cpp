@@ -9,6 +9,7 @@
 #include "drivers/cli/exercise.hpp"
 #include "drivers/cli/gemm_options.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/gemm/schedule.hpp"
 #include "runtime/io/matrix_input.hpp"
 #include "runtime/io/matrix_output.hpp"
 
@@ -50,6 +51,7 @@ class GemmJob {
   GemmJob(Runtime& runtime, const GemmOptions& options)
       : runtime_(runtime),
         options_(options),
+        parameters_(options.parameters),
         console_(runtime.ranks(), options.quiet),
         output_(runtime, options.output),
         a_(open(options.a)),
@@ -61,6 +63,9 @@ class GemmJob {
                                    describe('A', options.a, a_), describe('B', options.b, b_),
                                    transposing_hint()));
     }
+    const auto [m, n, k] = shape_;
+    parameters_.cut = gemm::plan_cut(owns_rows_ ? gemm::Shape{n, m, k} : shape_,
+                                     static_cast<std::size_t>(runtime.ranks().size()));
     if (options.c.path.empty()) return;
     c_.emplace(open(options.c));
     if (c_->rows() != shape_.m || c_->columns() != shape_.n) {
@@ -118,19 +123,19 @@ class GemmJob {
     const auto [m, n, k] = shape_;
     check_memory(sizeof(T));
     console_.result(fmt::format("{} x {} times {} x {} in {}", m, k, k, n, type));
-    const io::Block<T> a = a_.read<T>(own(m), {0, k});
-    const io::Block<T> b = b_.read<T>({0, k}, own(n));
+    const bool in_slabs = parameters_.cut == gemm::Cut::slabs;
+    const Range inner = in_slabs ? own(k) : Range{0, k};
+    const io::Block<T> a = a_.read<T>(in_slabs ? Range{0, m} : own(m), inner);
+    const io::Block<T> b = b_.read<T>(inner, in_slabs ? Range{0, n} : own(n));
     const Range rows = owns_rows_ ? own(m) : Range{0, m};
     const Range columns = owns_rows_ ? Range{0, n} : own(n);
-    const io::Block<T> c = options_.parameters.beta == 0
-                               ? io::Block<T>(rows.count, columns.count)
-                               : by_rows(runtime_, c_->read<T>(rows, columns));
+    const io::Block<T> c = parameters_.beta == 0 ? io::Block<T>(rows.count, columns.count)
+                                                 : by_rows(runtime_, c_->read<T>(rows, columns));
 
     const Stopwatch stopwatch;
-    gemm::Result result = owns_rows_
-                              ? multiply(runtime_, b.view.transposed(), a.view.transposed(),
-                                         c.view.transposed(), options_.parameters)
-                              : multiply(runtime_, a.view, b.view, c.view, options_.parameters);
+    gemm::Result result = owns_rows_ ? multiply(runtime_, b.view.transposed(), a.view.transposed(),
+                                                c.view.transposed(), parameters_)
+                                     : multiply(runtime_, a.view, b.view, c.view, parameters_);
     result.counts.plain_bytes_between_ranks =
         static_cast<std::size_t>(runtime_.ranks().size() - 1) * m * k * sizeof(T);
     report(result, stopwatch.seconds());
@@ -153,8 +158,10 @@ class GemmJob {
                                   bytes(counts.bytes_from_gpus)));
     }
     if (runtime_.ranks().size() > 1) {
-      console_.result(fmt::format("between {} x {} ranks: {} (plain scheme: {})", result.grid.rows,
-                                  result.grid.columns, bytes(counts.bytes_between_ranks),
+      const auto [rows, columns, layers] = result.grid;
+      console_.result(fmt::format("between {} x {}{} ranks: {} (plain scheme: {})", rows, columns,
+                                  layers > 1 ? fmt::format(" x {}", layers) : "",
+                                  bytes(counts.bytes_between_ranks),
                                   bytes(counts.plain_bytes_between_ranks)));
     }
   }
@@ -180,6 +187,7 @@ class GemmJob {
 
   Runtime& runtime_;
   const GemmOptions& options_;
+  gemm::Parameters parameters_;
   Stopwatch since_start_;
   Console console_;
   io::MatrixOutput output_;

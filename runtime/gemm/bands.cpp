@@ -85,7 +85,7 @@ struct Call {
   Order a_order;
   Order b_order;
   Order c_order;
-  std::array<std::uint64_t, 4> settings;  ///< What the ranks must agree on.
+  std::array<std::uint64_t, 5> settings;  ///< What the ranks must agree on.
 };
 
 }  // namespace
@@ -104,34 +104,56 @@ Bands gather_bands(const Ranks& ranks, const Product<T>& own, const Parameters& 
                         own.b.order,
                         own.c.order,
                         {sizeof(T), std::bit_cast<std::uint64_t>(parameters.alpha),
-                         std::bit_cast<std::uint64_t>(parameters.beta), parameters.check}});
-  Bands bands{.shape = {.k = calls.front().a_columns}, .of_rank = {}};
+                         std::bit_cast<std::uint64_t>(parameters.beta), parameters.check,
+                         static_cast<std::uint64_t>(parameters.cut)}});
+  const Call& first = calls.front();
+  const bool in_slabs = first.settings.back() == static_cast<std::uint64_t>(Cut::slabs);
+  Bands bands{.shape = {}, .cut = parameters.cut, .of_rank = {}};
   auto& [m, n, k] = bands.shape;
   for (const Call& call : calls) {
-    bands.of_rank.push_back(
-        {{m, call.a_rows}, {n, call.b_columns}, call.a_order, call.b_order, call.c_order});
-    m += call.a_rows;
-    n += call.b_columns;
+    const Range rows{in_slabs ? 0 : m, call.a_rows};
+    const Range inner{in_slabs ? k : 0, call.a_columns};
+    bands.of_rank.push_back({Area{rows, inner, call.a_order},
+                             Area{inner, {in_slabs ? 0 : n, call.b_columns}, call.b_order},
+                             Area{{0, call.c_rows}, {n, call.c_columns}, call.c_order}});
+    bands.shape = {rows.end(), n + call.c_columns, inner.end()};
   }
   for (std::size_t rank = 0; rank < calls.size(); ++rank) {
     const Call& call = calls[rank];
     const auto refuse = [&](const std::string& problem) {
       throw InputError(calls.size() == 1 ? problem : fmt::format("on rank {}, {}", rank, problem));
     };
-    if (call.settings != calls.front().settings) {
-      refuse("the element type, alpha, beta or check is not that of rank 0");
+    if (call.settings != first.settings) {
+      refuse("the element type, alpha, beta, check or cut is not that of rank 0");
     }
-    if (call.a_columns != k) {
-      refuse(fmt::format("A has {} columns, but on rank 0 it has {}", call.a_columns, k));
+    const auto whole_side = in_slabs ? &Call::a_rows : &Call::a_columns;
+    if (call.*whole_side != first.*whole_side) {
+      refuse(fmt::format("A has {} {}, but on rank 0 it has {}", call.*whole_side,
+                         in_slabs ? "rows" : "columns", first.*whole_side));
     }
-    if (call.b_rows != k) {
+    if (call.b_rows != call.a_columns) {
       refuse(fmt::format("A is {} x {} and B is {} x {}; A needs as many columns as B has rows",
-                         call.a_rows, k, call.b_rows, call.b_columns));
+                         call.a_rows, call.a_columns, call.b_rows, call.b_columns));
     }
-    if (call.c_rows != m || call.c_columns != call.b_columns) {
-      refuse(fmt::format("C is {} x {}, but the product is {} x {}", call.c_rows, call.c_columns, m,
+    const std::size_t c_columns = in_slabs ? n : call.c_columns;
+    if (call.c_rows != m || c_columns != call.b_columns) {
+      refuse(fmt::format("C is {} x {}, but the product is {} x {}", call.c_rows, c_columns, m,
                          call.b_columns));
     }
+  }
+  return bands;
+}
+
+Bands even_bands(Shape shape, Cut cut, std::size_t ranks) {
+  Bands bands{shape, cut, {}};
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    const auto side = [&](std::size_t count, bool is_cut) {
+      return is_cut ? even_part(count, ranks, rank) : Range{0, count};
+    };
+    const Range inner = side(shape.k, cut == Cut::slabs);
+    bands.of_rank.push_back({Area{side(shape.m, cut == Cut::bands), inner},
+                             Area{inner, side(shape.n, cut == Cut::bands)},
+                             Area{{0, shape.m}, side(shape.n, true)}});
   }
   return bands;
 }

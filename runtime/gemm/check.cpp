@@ -37,22 +37,25 @@ std::vector<Entry> over_rows(Runtime& runtime, Matrix<const T> matrix, const Add
 
 template <class T>
 Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
-    : runtime_(runtime), shape_(bands.shape), c_(own.c), signs_(own.c.columns) {
+    : runtime_(runtime), shape_(bands.shape), c_(own.c), signs_(shape_.n) {
   const Ranks& ranks = runtime.ranks();
-  std::mt19937_64 random(std::random_device{}());
-  for (Wide& sign : signs_) sign = random() % 2 == 0 ? 1 : -1;
+  const Areas& held = bands.of_rank[ranks.rank()];
+  const bool in_bands = bands.cut == Cut::bands;
+  c_columns_ = held[of_c].columns;
+  std::mt19937_64 random(ranks.gather(std::random_device{}()).front());
+  for (std::int8_t& sign : signs_) sign = random() % 2 == 0 ? 1 : -1;
 
   std::vector<Entry> own_rows(own.a.rows);
   if (own.alpha != 0 && shape_.k > 0) {
-    const std::vector<Entry> b = times_signs(own.b);
+    const std::vector<Entry> b = times_signs(own.b, held[of_b].columns, in_bands);
     own_rows = over_rows<Entry>(runtime, own.a, [&](Entry& entry, Wide value, std::size_t inner) {
       entry.value += own.alpha * value * b[inner].value;
       entry.size += std::abs(own.alpha * value) * b[inner].size;
     });
   }
-  expected_ = ranks.join<Entry>(own_rows);
+  expected_ = in_bands ? ranks.join<Entry>(own_rows) : sum_over_ranks(own_rows);
   if (own.beta != 0) {
-    const std::vector<Entry> old = times_signs(c_);
+    const std::vector<Entry> old = times_signs(c_, c_columns_);
     for (std::size_t row = 0; row < shape_.m; ++row) {
       expected_[row].value += own.beta * old[row].value;
       expected_[row].size += std::abs(own.beta) * old[row].size;
@@ -67,19 +70,27 @@ Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
 }
 
 template <class T>
-auto Checker<T>::times_signs(Matrix<const T> band) const -> std::vector<Entry> {
-  const std::vector<Entry> parts = runtime_.ranks().join<Entry>(
-      over_rows<Entry>(runtime_, band, [&](Entry& entry, Wide value, std::size_t column) {
-        entry.value += value * signs_[column];
+auto Checker<T>::times_signs(Matrix<const T> part, Range columns, bool joined) const
+    -> std::vector<Entry> {
+  std::vector<Entry> rows =
+      over_rows<Entry>(runtime_, part, [&](Entry& entry, Wide value, std::size_t column) {
+        entry.value += value * signs_[columns.first + column];
         entry.size += value * value;
-      }));
-  std::vector<Entry> rows(band.rows);
-  for (std::size_t index = 0; index < parts.size(); ++index) {
-    rows[index % band.rows].value += parts[index].value;
-    rows[index % band.rows].size += parts[index].size;
-  }
+      });
+  if (joined) rows = sum_over_ranks(rows);
   for (Entry& row : rows) row.size = std::sqrt(row.size);
   return rows;
+}
+
+template <class T>
+auto Checker<T>::sum_over_ranks(const std::vector<Entry>& own) const -> std::vector<Entry> {
+  const std::vector<Entry> parts = runtime_.ranks().join<Entry>(own);
+  std::vector<Entry> sums(own.size());
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    sums[index % own.size()].value += parts[index].value;
+    sums[index % own.size()].size += parts[index].size;
+  }
+  return sums;
 }
 
 template <class T>
@@ -90,7 +101,7 @@ Check Checker<T>::compare() const {
   const auto inner = static_cast<double>(shape_.k);
   const double run = std::min<double>(inner, max_panel_depth);
   Check check{.tolerance = unit_roundoff * (4 * std::sqrt(run) + 8 + inner / max_panel_depth)};
-  const std::vector<Entry> found = times_signs(c_);
+  const std::vector<Entry> found = times_signs(c_, c_columns_);
   for (std::size_t row = 0; row < shape_.m; ++row) {
     const auto [value, size] = expected_[row];
     const bool is_finite = std::isfinite(found[row].value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 #include <vector>
 
@@ -27,13 +28,18 @@ class Checker {
     Wide size = 0;
   };
 
-  /// Collective. For a band of columns: each whole row's product with the signs, and its norm.
-  [[nodiscard]] std::vector<Entry> times_signs(Matrix<const T> band) const;
+  /// For a part of B or C: each row's product with the signs, and its norm. Collective if the rows
+  /// are to be `joined` with the other ranks' columns.
+  [[nodiscard]] std::vector<Entry> times_signs(Matrix<const T> part, Range columns,
+                                               bool joined = true) const;
+  /// Collective. Adds up the ranks' lists, which are equally long.
+  [[nodiscard]] std::vector<Entry> sum_over_ranks(const std::vector<Entry>& own) const;
 
   Runtime& runtime_;
   Shape shape_;
   Matrix<const T> c_;
-  std::vector<Wide> signs_;  ///< For this rank's columns.
+  Range c_columns_;
+  std::vector<std::int8_t> signs_;
   std::vector<Entry> expected_;
   Wide underflow_ = 0;  ///< Adds to the size of every row.
   Wide overflow_ = 0;   ///< The size from which a row may be infinite.

@@ -1,74 +1,100 @@
 #include "runtime/gemm/core_graph.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "codelets/portable.hpp"
 #include "runtime/core/task.hpp"
 #include "runtime/gemm/plan.hpp"
 
 namespace starmeans::gemm {
-namespace {
-
-template <class Operation, class Work>
-void submit_to_cores(const Work& work, std::deque<Data<std::byte>>& running) {
-  submit<Operation>(Place::cores(), work, running.emplace_back(Data<std::byte>::owned(1)));
-}
-
-}  // namespace
 
 template <class T>
-CoreGraph<T>::CoreGraph(std::size_t cores, Shape largest, Counts& counts)
+CoreGraph<T>::CoreGraph(std::size_t cores, Shape largest, std::size_t terms, Counts& counts)
     : cores_(cores),
-      parts_(plan_cores(largest, cores)),
+      terms_(terms),
+      parts_(plan_cores(largest, cores, terms)),
       counts_(counts),
       partial_sums_((parts_.k - 1) * largest.m * largest.n) {}
 
 template <class T>
 void CoreGraph<T>::begin(const Product<T>& product) {
-  product_ = product;
+  if (term_ == 0) first_term_ = product;
   const auto [m, n, k] = product.shape();
+  std::vector<Product<T>> blocks;
   for (std::size_t panel = 0; panel < parts_.k; ++panel) {
     Product<T> term = product;
-    if (panel > 0) term = {product.alpha, product.a, product.b, 0, partial_sum(panel)};
+    if (panel > 0) term = {product.alpha, product.a, product.b, T(term_ > 0), partial_sum(panel)};
     for (std::size_t index = 0; index < parts_.m * parts_.n; ++index) {
-      const Product<T> block =
-          term.part(even_part(m, parts_.m, index / parts_.n),
-                    even_part(n, parts_.n, index % parts_.n), even_part(k, parts_.k, panel));
-      if (block.shape().empty()) continue;
-      submit_to_cores<MultiplyBlock<T>>(block, running_);
-      ++counts_.cpu_products;
+      blocks.push_back(term.part(even_part(m, parts_.m, index / parts_.n),
+                                 even_part(n, parts_.n, index % parts_.n),
+                                 even_part(k, parts_.k, panel)));
     }
+  }
+  submit_batch(blocks);
+}
+
+template <class T>
+void CoreGraph<T>::submit_batch(const std::vector<Product<T>>& blocks) {
+  Batch& batch = batches_.emplace_back();
+  batch.sums.all = std::exchange(deferred_, {});
+  const std::size_t adders = std::min(cores_, batch.sums.all.size());
+  for (const Sum<T>& sum : batch.sums.all) batch.sums.elements_each += sum.to.size() / adders;
+  while (turns_.size() < blocks.size()) turns_.push_back(Data<std::byte>::owned(1));
+  for (std::size_t index = 0; index < std::max(blocks.size(), adders); ++index) {
+    Task task(Place::cores());
+    if (index < blocks.size() && !blocks[index].shape().empty()) {
+      task.add<MultiplyBlock<T>>(blocks[index], turns_[index]);
+      ++counts_.cpu_products;
+    } else if (index >= adders) {
+      continue;
+    }
+    task.add<AddBlocks<T>>(&batch.sums, batch.running).submit();
+  }
+}
+
+/// Unlike a poll, a batch's end takes no time from the core that the caller shares with a worker.
+template <class T>
+void CoreGraph<T>::finish() {
+  term_ = (term_ + 1) % terms_;
+  while (batches_.size() > (term_ > 0 ? 1 : 0)) batches_.pop_front();
+  if (term_ > 0) return;
+  for (std::size_t panel = 1; panel < std::min(parts_.k, first_term_.a.columns); ++panel) {
+    add({partial_sum(panel), 1, first_term_.c});
   }
 }
 
 template <class T>
-void CoreGraph<T>::finish() {
-  wait();
-  for (std::size_t panel = 1; panel < std::min(parts_.k, product_.a.columns); ++panel) {
-    add({partial_sum(panel), 1, product_.c});
+void CoreGraph<T>::defer(const Sum<T>& sum) {
+  if (sum.to.size() == 0) return;
+  constexpr std::size_t run_elements = std::size_t{1} << 15;
+  const bool transposes = sum.from.size() > 0 && sum.from.order != sum.to.order;
+  const std::size_t run = round_up<std::size_t>(ceil_div(run_elements, sum.to.line_length()),
+                                                transposes ? transposed_lines : 1);
+  for (std::size_t index = 0; index * run < sum.to.lines(); ++index) {
+    const Range lines = sized_part(sum.to.lines(), run, index);
+    Matrix<const T> from = sum.from;
+    if (from.size() > 0) from = sum.to.by_rows() ? from.row_band(lines) : from.column_band(lines);
+    deferred_.push_back({from, sum.beta, sum.to.line_band(lines)});
   }
+}
+
+template <class T>
+void CoreGraph<T>::flush() {
+  if (deferred_.empty()) return;
+  submit_batch({});
+  batches_.pop_back();
 }
 
 template <class T>
 void CoreGraph<T>::add(const Sum<T>& sum) {
-  constexpr std::size_t task_elements = std::size_t{1} << 16;
-  const std::size_t tasks =
-      std::min({ceil_div(sum.to.size(), task_elements), sum.to.lines(), cores_});
-  for (std::size_t task = 0; task < tasks; ++task) {
-    const Range lines = even_part(sum.to.lines(), tasks, task);
-    const Matrix<const T> from = sum.from.size() == 0 ? sum.from : sum.from.line_band(lines);
-    submit_to_cores<AddBlock<T>>(Sum<T>{from, sum.beta, sum.to.line_band(lines)}, running_);
-  }
-  wait();
+  defer(sum);
+  flush();
 }
 
 template <class T>
 Matrix<T> CoreGraph<T>::partial_sum(std::size_t panel) {
-  return product_.c.packed_at(partial_sums_.data() + (panel - 1) * product_.c.size());
-}
-
-/// Unlike a poll, this takes no time from the core that the caller shares with a worker.
-template <class T>
-void CoreGraph<T>::wait() {
-  running_.clear();
+  return first_term_.c.packed_at(partial_sums_.data() + (panel - 1) * first_term_.c.size());
 }
 
 template class CoreGraph<float>;

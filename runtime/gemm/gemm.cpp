@@ -1,7 +1,5 @@
 #include "runtime/gemm/gemm.hpp"
 
-#include <vector>
-
 #include "runtime/gemm/check.hpp"
 #include "runtime/gemm/rank_graph.hpp"
 #include "runtime/gemm/workers.hpp"
@@ -22,16 +20,6 @@ Counts total_over(const Ranks& ranks, const Counts& own) {
   return total;
 }
 
-Grid grid_for(const Bands& bands) {
-  std::vector<std::size_t> a_rows;
-  std::vector<std::size_t> b_columns;
-  for (const Band& band : bands.of_rank) {
-    a_rows.push_back(band.rows.count);
-    b_columns.push_back(band.columns.count);
-  }
-  return plan_grid(a_rows, b_columns, bands.shape.k);
-}
-
 template <class T>
 Result make_product(Runtime& runtime, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
                     const Parameters& parameters) {
@@ -44,13 +32,17 @@ Result make_product(Runtime& runtime, Matrix<const T> a, Matrix<const T> b, Matr
   Result result{.grid = {1, ranks.size()}, .counts = {}, .check = {}};
   Counts counts;
   if (own.alpha == 0 || bands.shape.empty()) {
-    if (own.beta != 1) Workers<T>(runtime, {own, {}}, parameters, counts).add({{}, own.beta, c});
+    const Workload<T> nothing{own, {}};
+    if (own.beta != 1)
+      Workers<T>(runtime, nothing, parameters, counts).cores().add({{}, own.beta, c});
   } else if (ranks.size() == 1) {
     Workers<T>(runtime, {own, bands.shape}, parameters, counts).multiply(own);
   } else {
-    result.grid = grid_for(bands);
+    const Schedule schedule = plan_schedule(bands);
+    result.grid = schedule.grid();
     counts.plain_bytes_between_ranks = (bands.of_rank.size() - 1) * a.size() * sizeof(T);
-    multiply_across_ranks(runtime, bands, result.grid, own, parameters, counts);
+    const Buffers buffers = plan_buffers(runtime, schedule, parameters, sizeof(T));
+    multiply_across_ranks(runtime, schedule, buffers, own, parameters, counts);
   }
   runtime.check();
   result.counts = total_over(ranks, counts);

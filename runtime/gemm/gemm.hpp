@@ -15,6 +15,12 @@ enum class Precision : std::uint8_t {
   plain
 };
 
+/// Which parts of A and B a rank passes.
+enum class Cut : std::uint8_t {
+  bands,  ///< Some rows of A, and the columns of B that it gets of C.
+  slabs   ///< Some columns of A, and the same rows of B. Only C crosses between the ranks.
+};
+
 /// Every rank passes the same.
 struct Parameters {
   double alpha = 1;
@@ -24,12 +30,15 @@ struct Parameters {
   /// The share of the work that cores take beside a GPU, from 0 to 1. Unset, it is what pays.
   std::optional<double> cpu_share = {};
   bool check = false;
+  Cut cut = Cut::bands;
 };
 
 /// Ranks in one row of the grid share their bands of A, and those in one column their bands of B.
+/// The layers split the inner dimension.
 struct Grid {
   int rows = 1;
   int columns = 1;
+  int layers = 1;
 };
 
 /// Over all ranks.
@@ -68,7 +77,8 @@ struct Result {
 ///
 /// A rank passes its band of the rows of A and its band of the columns of B, and gets the same
 /// columns of C, with all their rows. The bands follow one another in rank order and may have any
-/// size. C must not overlap A or B. Bad arguments throw InputError on every rank.
+/// size; so do slabs, if `cut` asks for those. C must not overlap A or B. Bad arguments throw
+/// InputError on every rank.
 Result multiply(Runtime& runtime, Matrix<const float> a, Matrix<const float> b, Matrix<float> c,
                 const Parameters& parameters = {});
 Result multiply(Runtime& runtime, Matrix<const double> a, Matrix<const double> b, Matrix<double> c,

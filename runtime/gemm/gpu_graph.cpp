@@ -116,11 +116,15 @@ void GpuGraph<T>::submit_product(const Product<T>& tiles, Factor& a, Factor& b, 
 }
 
 template <class T>
-void GpuGraph<T>::finish() {
+void GpuGraph<T>::finish(bool keep_b) {
   counts_.plain_bytes_to_gpus +=
       plain_uploads_.of(product_.shape(), product_.b.data, Route::plain) * sizeof(T);
   a_tiles_.clear([](Factor& factor) { factor = {}; });
   c_tiles_.clear([](Data<T>& c) { c.send_home(); });
+  if (!keep_b) {
+    b_tiles_.clear([](Factor& factor) { factor = {}; });
+    plain_uploads_ = Uploads(plan_);
+  }
   counts_.split_products += std::exchange(split_products_, 0);
 }
 

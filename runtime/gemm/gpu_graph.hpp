@@ -20,8 +20,7 @@ struct GpuContext {
 GpuContext& context_of(Runtime& runtime, int gpu);
 
 /// Submits products of tiles to one GPU. StarPU moves the tiles; this sends for them as early as
-/// their slots allow, and waits only for a slot. Tiles of B stay from one product to the next, so B
-/// must not change while this exists.
+/// their slots allow, and waits only for a slot.
 template <class T>
 class GpuGraph {
  public:
@@ -32,8 +31,8 @@ class GpuGraph {
   /// Submits the next product of tiles, and returns whether there was one.
   bool advance();
 
-  /// Waits until C is home.
-  void finish();
+  /// Waits until C is home. If the tiles of B are kept for the next product, B must not change.
+  void finish(bool keep_b);
 
  private:
   struct Factor {

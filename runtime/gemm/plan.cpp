@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "codelets/portable.hpp"
 
@@ -40,35 +39,9 @@ double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
 
 }  // namespace
 
-std::size_t elements_between_ranks(Grid grid, std::span<const std::size_t> a_rows,
-                                   std::span<const std::size_t> b_columns, std::size_t inner) {
-  const auto rows = static_cast<std::size_t>(grid.rows);
-  const auto columns = static_cast<std::size_t>(grid.columns);
-  const std::size_t m = std::reduce(a_rows.begin(), a_rows.end());
-  std::size_t elements = (columns - 1) * m * inner;
-  for (std::size_t rank = 0; rank < a_rows.size(); ++rank) {
-    const auto own_row = a_rows.subspan(rank / columns * columns, columns);
-    const std::size_t rows_from_others = m - std::reduce(own_row.begin(), own_row.end());
-    elements += ((rows - 1) * inner + rows_from_others) * b_columns[rank];
-  }
-  return elements;
-}
-
-Grid plan_grid(std::span<const std::size_t> a_rows, std::span<const std::size_t> b_columns,
-               std::size_t inner) {
-  const auto ranks = static_cast<int>(a_rows.size());
-  const auto elements = [&](Grid grid) {
-    return elements_between_ranks(grid, a_rows, b_columns, inner);
-  };
-  Grid best{1, ranks};
-  for (int rows = 2; rows <= ranks; ++rows) {
-    const Grid grid{rows, ranks / rows};
-    if (ranks % rows == 0 && elements(grid) < elements(best)) best = grid;
-  }
-  return best;
-}
-
-Shape plan_cores(Shape shape, std::size_t cores) {
+Shape plan_cores(Shape shape, std::size_t cores, std::size_t terms) {
+  // A block's terms follow one another, so only spare blocks let a fast core help a slow one.
+  if (terms > 1) return cut_into({shape.m, shape.n, shape.k * terms}, cores > 1 ? 2 * cores : 1);
   constexpr double least_flops = 4e6;
   const auto blocks = static_cast<std::size_t>(
       std::clamp(shape.flops() / least_flops, 1.0, static_cast<double>(cores)));

@@ -3,21 +3,11 @@
 #include <array>
 #include <cstddef>
 #include <optional>
-#include <span>
 
 #include "runtime/gemm/gemm.hpp"
 
-/// How a product is cut for ranks, GPUs and cores. These are pure functions.
+/// How a product is cut for a rank's GPUs and cores. These are pure functions.
 namespace starmeans::gemm {
-
-/// The elements that cross between ranks. Rank r lies in row r / columns of the grid, and has
-/// `a_rows[r]` rows of A and `b_columns[r]` columns of B.
-std::size_t elements_between_ranks(Grid grid, std::span<const std::size_t> a_rows,
-                                   std::span<const std::size_t> b_columns, std::size_t inner);
-
-/// The grid that moves the fewest.
-Grid plan_grid(std::span<const std::size_t> a_rows, std::span<const std::size_t> b_columns,
-               std::size_t inner);
 
 /// What one GPU is to do.
 struct GpuJob {
@@ -54,8 +44,9 @@ struct GpuPlan {
 /// The plan that should be fastest within the budget, if any fits. The shape is not empty.
 std::optional<GpuPlan> plan_gpu(const GpuJob& job);
 
-/// Into how many parts each dimension is cut, for cores to take a block each.
-Shape plan_cores(Shape shape, std::size_t cores);
+/// Into how many parts each dimension is cut, for cores to take a block each. `terms` such
+/// products add to one C.
+Shape plan_cores(Shape shape, std::size_t cores, std::size_t terms = 1);
 
 /// The dimensions along which a rank's workers share a product.
 struct Sharing {

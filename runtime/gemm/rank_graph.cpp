@@ -1,230 +1,208 @@
 #include "runtime/gemm/rank_graph.hpp"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <array>
-#include <cstdint>
-#include <map>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "runtime/collective/collective.hpp"
-#include "runtime/core/error.hpp"
-#include "runtime/gemm/exchange.hpp"
+#include "runtime/gemm/post.hpp"
 #include "runtime/gemm/workers.hpp"
 
 namespace starmeans::gemm {
 namespace {
 
-/// A collective at one point of the product; none if there is nothing to send.
-struct Transfer {
-  collective::Collective* collective = nullptr;
+using collective::Window;
 
-  template <class T>
-  void start(std::span<const T> from, std::span<T> to) const {
-    if (collective != nullptr) collective->start({from, to});
-  }
-  void wait() const {
-    if (collective != nullptr) collective->wait();
-  }
-};
+/// Fresh pages would cost a small product a tenth of its time, so the Runtime keeps this many.
+constexpr std::size_t kept_bytes = std::size_t{512} << 20;
 
+/// Within a host, a rank's cores write its parts of A and B straight into the buffers of the ranks
+/// that use them, and add its parts of C straight from theirs. All else goes by post.
 template <class T>
 class RankGraph {
  public:
-  RankGraph(Runtime& runtime, const Bands& bands, Grid grid, const Product<T>& own,
-            const Parameters& parameters, Counts& counts)
-      : runtime_(runtime),
-        exchange_(bands, grid, collective::scalar_of<T>()),
-        grid_(grid),
-        row_(runtime.ranks().rank() / grid.columns),
-        column_(runtime.ranks().rank() % grid.columns),
+  RankGraph(Runtime& runtime, const Schedule& schedule, const Buffers& buffers,
+            const Product<T>& own, Parameters parameters, Counts& counts)
+      : ranks_(runtime.ranks()),
+        rank_(ranks_.rank()),
+        schedule_(schedule),
         own_(own),
-        counts_(counts) {
-    runtime.ranks().together([&] { workers_.emplace(runtime, allocate(), parameters, counts); });
-    b_transfer_ = plan(exchange_.bands_of_b());
-    for (std::size_t turn = 0; turn < exchange_.turns(); ++turn) {
-      a_transfers_.push_back(plan(exchange_.piece_of_a(turn)));
-      c_transfers_.push_back(plan(exchange_.blocks_of_c(turn)));
+        counts_(counts),
+        buffers_(buffers),
+        pace_(buffers_.pace()),
+        window_(std::exchange(runtime.kept<Window>(), {})),
+        posts_{{{runtime, window_}, {runtime, window_}, {runtime, window_}}} {
+    const std::size_t bytes = std::max<std::size_t>(buffers_.size(), 1) * sizeof(T);
+    if (ranks_.any([&] { return window_.bytes() < bytes; })) {
+      window_ = {};
+      window_ = Window(ranks_, bytes);
     }
+    if (window_.bytes() <= kept_bytes) runtime.kept<Window>() = window_;
+    parameters.beta = product_in(pace_.turns - 1).beta;
+    ranks_.together([&] { workers_.emplace(runtime, workload(), parameters, counts); });
   }
 
   void run() {
-    if (grid_.rows > 1) b_transfer_.start(packed(own_.b, packed_b_), other_b_);
-    start_piece(0);
-    for (std::size_t turn = 0; turn < exchange_.turns(); ++turn) {
-      const std::size_t piece = Exchange::piece_in(turn, column_);
-      if (!is_own(piece)) a_transfers_[piece].wait();
-      if (turn + 1 < exchange_.turns()) start_piece(turn + 1);
-      // Turns take the bands of B in opposite orders. The last ends with the rank's own, while the
-      // other blocks of C leave.
-      const bool own_last = (exchange_.turns() - turn) % 2 == 1;
-      if (!own_last) multiply_by_own_band(piece);
-      for (int step = 1; step < grid_.rows; ++step) {
-        multiply_by_band((row_ + (own_last ? grid_.rows - step : step)) % grid_.rows, piece,
-                         outboxes_[turn % 2]);
-      }
-      if (turn > 0) add_received(turn - 1);
-      c_transfers_[turn].start(std::span<const T>(outboxes_[turn % 2]), inbox_);
-      if (own_last) multiply_by_own_band(piece);
+    const std::size_t ahead = buffers_.ahead();
+    for (std::size_t turn = 0; turn < ahead; ++turn) {
+      send_factors(turn);
+      receive_factors(turn);
     }
-    add_received(exchange_.turns() - 1);
-    for (auto& [fingerprint, collective] : collectives_) collective.wait();
+    for (std::size_t turn = 0; turn < pace_.turns; ++turn) {
+      meet();
+      const bool has_result = turn > 0 && !pace_.stays(of_c);
+      if (has_result) send_result(turn - 1);
+      send_factors(turn + ahead);
+      workers_->multiply(product_in(turn));
+      receive_factors(turn + ahead);
+      if (has_result) add_results(turn - 1);
+    }
+    meet();
+    send_result(pace_.turns - 1);
+    add_results(pace_.turns - 1);
   }
 
  private:
-  Workload<T> allocate() {
-    const std::size_t rows = exchange_.most_piece_rows();
-    const std::size_t inner = own_.a.columns;
-    const std::size_t other_columns = exchange_.columns_above(grid_.rows, column_, row_);
-    Workload<T> workload{own_, {rows, 0, inner}, static_cast<std::size_t>(grid_.rows)};
-    for (int row = 0; row < grid_.rows; ++row) {
-      workload.largest.n = std::max(workload.largest.n, exchange_.band(row, column_).columns.count);
-    }
-    const auto take = [&](std::size_t count) {
-      return workload.buffers.emplace_back(memory_.emplace_back(count).span());
-    };
-    if (grid_.rows > 1 && own_.b.has_gaps()) packed_b_ = take(own_.b.size());
-    other_b_ = take(inner * other_columns);
-    for (std::size_t piece = 0; piece < std::min(pieces_.size(), exchange_.turns()); ++piece) {
-      if (needs_buffer(piece)) pieces_[piece] = take(rows * inner);
-      if (piece < outboxes_.size()) outboxes_[piece] = take(rows * other_columns);
-    }
-    inbox_ = take(static_cast<std::size_t>(grid_.rows - 1) * rows * own_.c.columns);
-    check_memory();
+  /// Afterwards, the slots that any rank has filled can be read, and those it has read be filled.
+  void meet() const {
+    ranks_.together([] {});
+  }
+
+  [[nodiscard]] Area buffered(Role role, int rank, std::size_t turn) const {
+    return schedule_.buffered(role, rank, pace_, turn);
+  }
+
+  [[nodiscard]] Matrix<T> slot(Role role, int rank, std::size_t turn) const {
+    return buffers_.slot(role, buffered(role, rank, turn), turn, static_cast<T*>(window_.of(rank)));
+  }
+
+  /// The part of `passed`, or the slot, that this rank uses in a turn.
+  template <class Element>
+  [[nodiscard]] Matrix<Element> operand(Role role, Matrix<Element> passed, std::size_t turn) const {
+    if (buffered(role, rank_, turn).size() > 0) return slot(role, rank_, turn);
+    return schedule_.held(role, rank_).part_of(passed, schedule_.used(role, rank_, pace_, turn));
+  }
+
+  [[nodiscard]] Product<T> product_in(std::size_t turn) const {
+    T beta = buffered(of_c, rank_, 0).size() > 0 ? 0 : own_.beta;
+    if (turn > 0 && pace_.stays(of_c)) beta = 1;
+    return {own_.alpha, operand(of_a, own_.a, turn), operand(of_b, own_.b, turn), beta,
+            operand(of_c, own_.c, turn)};
+  }
+
+  [[nodiscard]] Workload<T> workload() const {
+    Workload<T> workload{.own = own_,
+                         .largest = product_in(0).shape(),
+                         .recurring_bands = pace_.stays(of_b) ? 1U : 0U,
+                         .buffers = {{static_cast<T*>(window_.of(rank_)), buffers_.size()}},
+                         .terms = buffers_.ahead() > 1 ? pace_.turns : 1};
+    // A GPU never sees what is not used in place, so that need not be pinned.
+    if (buffered(of_a, rank_, 0).size() > 0) workload.own.a.rows = 0;
+    if (buffered(of_b, rank_, 0).size() > 0) workload.own.b.rows = 0;
+    if (buffered(of_c, rank_, 0).size() > 0) workload.own.c.rows = 0;
     return workload;
   }
 
-  [[nodiscard]] bool needs_buffer(std::size_t index) const {
-    for (std::size_t piece = index; piece < exchange_.turns(); piece += pieces_.size()) {
-      if (!is_own(piece) || (grid_.columns > 1 && a_piece(piece).has_gaps())) return true;
+  [[nodiscard]] bool is_sent(Role role, std::size_t turn) const {
+    return turn < (pace_.stays(role) ? 1 : pace_.turns);
+  }
+
+  void post(Role role, std::size_t turn, Matrix<const T> source) {
+    if (window_.joins_all()) return;
+    std::vector<Area> held;
+    std::vector<Area> in_buffers;
+    for (int rank = 0; rank < ranks_.size(); ++rank) {
+      held.push_back(schedule_.held(role, rank));
+      in_buffers.push_back(buffered(role, rank, turn));
     }
-    return false;
+    if (role == of_c) std::swap(held, in_buffers);
+    posts_[role].start(held, in_buffers, source, workers_->cores());
   }
 
-  /// Buffers take their pages only as they fill, when a lack of them would kill the process.
-  void check_memory() const {
-    std::size_t bytes = 0;
-    for (const HostArray<T>& buffer : memory_) bytes += buffer.size() * sizeof(T);
-    const std::size_t share =
-        available_host_memory() / static_cast<std::size_t>(runtime_.ranks().host_size());
-    if (bytes <= share) return;
-    throw InputError(
-        fmt::format("a rank needs {} bytes for the bands of the others, and has {} free; use fewer "
-                    "ranks on each host, or more hosts",
-                    bytes, share));
+  /// For the cores to do when they can. `other` is the rank at the other end.
+  void defer(const Sum<T>& sum, int other) {
+    if (other != rank_) counts_.bytes_between_ranks += sum.to.size() * sizeof(T);
+    workers_->cores().defer(sum);
   }
 
-  Transfer plan(const collective::Description& description) {
-    bool is_empty = true;
-    for (const collective::Description::Step& step : description.steps()) {
-      for (const collective::Primitive& primitive : step) {
-        is_empty = false;
-        if (primitive.root != runtime_.ranks().rank()) continue;
-        counts_.bytes_between_ranks +=
-            primitive.members.listed().size() * primitive.count * sizeof(T);
+  void send_factors(std::size_t turn) {
+    for (const auto& [role, passed] : {std::pair(of_a, own_.a), std::pair(of_b, own_.b)}) {
+      if (!is_sent(role, turn)) continue;
+      post(role, turn, passed);
+      const Area& held = schedule_.held(role, rank_);
+      for (int to = 0; to < ranks_.size(); ++to) {
+        if (!window_.joins(rank_, to)) continue;
+        const Area wanted = buffered(role, to, turn);
+        defer({held.part_of(passed, wanted), 0, wanted.part_of(slot(role, to, turn), held)}, to);
       }
     }
-    if (is_empty) return {};
-    return {
-        &collectives_.try_emplace(description.fingerprint(), runtime_, description).first->second};
   }
 
-  /// The matrix itself, or a copy in `space` if it has gaps.
-  std::span<const T> packed(Matrix<const T> matrix, std::span<T> space) {
-    if (!matrix.has_gaps()) return matrix.extent();
-    workers_->add({matrix, 0, matrix.packed_at(space.data())});
-    return space;
+  void receive_factors(std::size_t turn) {
+    for (const Role role : {of_a, of_b}) {
+      if (!is_sent(role, turn)) continue;
+      posts_[role].wait();
+      const Area wanted = buffered(role, rank_, turn);
+      for (int from = 0; from < ranks_.size(); ++from) {
+        if (window_.joins(from, rank_)) continue;
+        defer({posts_[role].arrived_from(from), 0,
+               wanted.part_of(slot(role, rank_, turn), schedule_.held(role, from))},
+              from);
+      }
+    }
+    workers_->cores().flush();
   }
 
-  [[nodiscard]] bool is_own(std::size_t piece) const {
-    return exchange_.sender_of(piece) == column_;
-  }
+  void send_result(std::size_t turn) { post(of_c, turn, slot(of_c, rank_, turn)); }
 
-  [[nodiscard]] Matrix<const T> a_piece(std::size_t piece) const {
-    const Range rows = exchange_.rows_of(piece, row_);
-    const Band& band = exchange_.band(row_, exchange_.sender_of(piece));
-    if (is_own(piece)) return own_.a.row_band({rows.first - band.rows.first, rows.count});
-    return {pieces_[piece % pieces_.size()].data(), rows.count, own_.a.columns, band.a_order};
-  }
-
-  /// A piece is used in its own turn or the next, so three buffers suffice.
-  void start_piece(std::size_t piece) {
-    if (grid_.columns == 1) return;
-    if (piece >= pieces_.size()) a_transfers_[piece - pieces_.size()].wait();
-    const std::span<T> buffer = pieces_[piece % pieces_.size()];
-    if (is_own(piece)) {
-      a_transfers_[piece].start(packed(a_piece(piece), buffer), std::span<T>());
-    } else {
-      a_transfers_[piece].start(std::span<const T>(), buffer);
+  /// Layer by layer, so that every run adds in the same order.
+  void add_results(std::size_t turn) {
+    posts_[of_c].wait();
+    const Area& held = schedule_.held(of_c, rank_);
+    const int layers = schedule_.grid().layers;
+    T beta = own_.beta;
+    for (int layer = 0; layer < layers; ++layer) {
+      bool has_terms = false;
+      for (int from = layer; from < ranks_.size(); from += layers) {
+        const Area made = buffered(of_c, from, turn);
+        if (made.within(held).size() == 0) continue;
+        has_terms = true;
+        defer({window_.joins(from, rank_) ? made.part_of<const T>(slot(of_c, from, turn), held)
+                                          : posts_[of_c].arrived_from(from),
+               beta, held.part_of(own_.c, made)},
+              from);
+      }
+      workers_->cores().flush();
+      if (has_terms) beta = 1;
     }
   }
 
-  void multiply_by_own_band(std::size_t piece) {
-    workers_->multiply({own_.alpha, a_piece(piece), own_.b, own_.beta,
-                        own_.c.row_band(exchange_.rows_of(piece, row_))});
-  }
-
-  void multiply_by_band(int row, std::size_t piece, std::span<T> outbox) {
-    b_transfer_.wait();
-    const Matrix<const T> a = a_piece(piece);
-    const Band& band = exchange_.band(row, column_);
-    const std::size_t columns = band.columns.count;
-    const std::size_t before = exchange_.columns_above(row, column_, row_);
-    workers_->multiply(
-        {.alpha = own_.alpha,
-         .a = a,
-         .b = {other_b_.data() + a.columns * before, a.columns, columns, band.b_order},
-         .c = {outbox.data() + a.rows * before, a.rows, columns, band.c_order}});
-  }
-
-  void add_received(std::size_t turn) {
-    c_transfers_[turn].wait();
-    const std::size_t piece = Exchange::piece_in(turn, column_);
-    for (int row = 0; row < grid_.rows; ++row) {
-      if (row == row_) continue;
-      const Matrix<T> block = own_.c.row_band(exchange_.rows_of(piece, row));
-      const T* const received =
-          inbox_.data() + exchange_.rows_above(row, piece, row_) * block.columns;
-      workers_->add({block.packed_at(received), own_.beta, block});
-    }
-  }
-
-  Runtime& runtime_;
-  Exchange exchange_;
-  Grid grid_;
-  int row_;
-  int column_;
+  const Ranks& ranks_;
+  int rank_;
+  const Schedule& schedule_;
   Product<T> own_;
   Counts& counts_;
-
-  std::vector<HostArray<T>> memory_;
-  std::span<T> packed_b_;
-  std::span<T> other_b_;
-  std::array<std::span<T>, 3> pieces_;
-  std::array<std::span<T>, 2> outboxes_;
-  std::span<T> inbox_;
+  Buffers buffers_;
+  Pace pace_;
+  Window window_;
+  std::array<Post<T>, 3> posts_;
   std::optional<Workers<T>> workers_;
-
-  std::map<std::uint64_t, collective::Collective> collectives_;  ///< By fingerprint.
-  Transfer b_transfer_;
-  std::vector<Transfer> a_transfers_;  ///< By piece.
-  std::vector<Transfer> c_transfers_;  ///< By turn.
 };
 
 }  // namespace
 
 template <class T>
-void multiply_across_ranks(Runtime& runtime, const Bands& bands, Grid grid, const Product<T>& own,
-                           const Parameters& parameters, Counts& counts) {
-  RankGraph<T> graph(runtime, bands, grid, own, parameters, counts);
+void multiply_across_ranks(Runtime& runtime, const Schedule& schedule, const Buffers& buffers,
+                           const Product<T>& own, const Parameters& parameters, Counts& counts) {
+  RankGraph<T> graph(runtime, schedule, buffers, own, parameters, counts);
   runtime.ranks().without_fail([&] { graph.run(); });
 }
 
-template void multiply_across_ranks(Runtime&, const Bands&, Grid, const Product<float>&,
-                                    const Parameters&, Counts&);
-template void multiply_across_ranks(Runtime&, const Bands&, Grid, const Product<double>&,
-                                    const Parameters&, Counts&);
+template void multiply_across_ranks(Runtime&, const Schedule&, const Buffers&,
+                                    const Product<float>&, const Parameters&, Counts&);
+template void multiply_across_ranks(Runtime&, const Schedule&, const Buffers&,
+                                    const Product<double>&, const Parameters&, Counts&);
 
 }  // namespace starmeans::gemm

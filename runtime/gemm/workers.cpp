@@ -57,7 +57,7 @@ Product<T> slice(const Product<T>& product, Sharing::Side side, Range range) {
 template <class T>
 Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
                     Counts& counts)
-    : sharing_(workload.largest) {
+    : sharing_(workload.largest), b_recurs_(workload.recurring_bands > 0) {
   const auto gpus = static_cast<std::size_t>(runtime.gpus());
   const auto cores = static_cast<std::size_t>(runtime.cpu_workers());
   if (gpus > 0 && !workload.largest.empty()) {
@@ -82,7 +82,7 @@ Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Paramet
   }
   if (cpu_share_ > 0 && !workload.largest.empty()) serial_blas_.emplace();
   cores_.emplace(std::max<std::size_t>(cores, 1), shared_shape(workload.largest, cpu_share_),
-                 counts);
+                 workload.terms, counts);
 }
 
 /// A copy fails if it lies partly in pinned memory, so ranges that overlap are pinned as one.
@@ -139,7 +139,7 @@ void Workers<T>::multiply(const Product<T>& product) {
     for (GpuGraph<T>& gpu : gpus_) more = gpu.advance() || more;
   }
   cores_->finish();
-  for (GpuGraph<T>& gpu : gpus_) gpu.finish();
+  for (GpuGraph<T>& gpu : gpus_) gpu.finish(b_recurs_);
   if (sums_apart) cores_->add({on_cores.c, 1, product.c});
 }
 

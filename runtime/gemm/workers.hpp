@@ -18,6 +18,7 @@ struct Workload {
   Shape largest;
   std::size_t recurring_bands = 0;         ///< As in GpuJob.
   std::vector<std::span<T>> buffers = {};  ///< The other memory that they use.
+  std::size_t terms = 1;                   ///< As in CoreGraph; several only if no GPU takes part.
 };
 
 /// Shares each product among one rank's GPUs and cores.
@@ -28,15 +29,17 @@ class Workers {
   Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
           Counts& counts);
 
-  /// These return when they are done.
+  /// Returns when it is done, unless more terms follow.
   void multiply(const Product<T>& product);
-  void add(const Sum<T>& sum) { cores_->add(sum); }
+
+  CoreGraph<T>& cores() { return *cores_; }
 
  private:
   void pin(Runtime& runtime, const Workload<T>& workload);
 
   Sharing sharing_;
   double cpu_share_ = 1;
+  bool b_recurs_;
   HostArray<T> cores_sum_;  ///< Of their slice of the inner dimension.
   std::optional<SerialBlas> serial_blas_;
   std::vector<Pin> pins_;

@@ -107,11 +107,12 @@ void print(const std::string& title, Shape shape, double seconds, const gemm::Re
   const auto gigabytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / 1e9; };
   fmt::print(
       "{}: {:.2f} ms, {:.2f} TFLOP/s\n  products: {} on GPUs ({} split), {} on cores; GB to GPUs "
-      "{:.2f} (plain {:.2f}), between {} x {} ranks {:.2f} (plain {:.2f})\n",
+      "{:.2f} (plain {:.2f}), between {} x {} x {} ranks {:.2f} (plain {:.2f})\n",
       title, 1e3 * seconds, shape.flops() / seconds / 1e12, counts.gpu_products,
       counts.split_products, counts.cpu_products, gigabytes(counts.bytes_to_gpus),
       gigabytes(counts.plain_bytes_to_gpus), result.grid.rows, result.grid.columns,
-      gigabytes(counts.bytes_between_ranks), gigabytes(counts.plain_bytes_between_ranks));
+      result.grid.layers, gigabytes(counts.bytes_between_ranks),
+      gigabytes(counts.plain_bytes_between_ranks));
 }
 
 template <class T>

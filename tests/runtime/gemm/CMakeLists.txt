@@ -10,3 +10,9 @@ add_library_test(gemm PROGRAM gemm_tests SUITES *)
 foreach(ranks 2 3 4)
   add_library_test(gemm_${ranks}_ranks PROGRAM gemm_tests RANKS ${ranks} SUITES Product*)
 endforeach()
+
+add_test(NAME gemm_2_hosts
+         COMMAND ${PROJECT_SOURCE_DIR}/tests/network/hosts.py --hosts 2 --ranks-per-host 2 --
+                 $<TARGET_FILE:gemm_tests> --gtest_filter=ProductOnRanks.IsRightOnEveryGrid*)
+set_tests_properties(gemm_2_hosts PROPERTIES LABELS mpi RUN_SERIAL ON TIMEOUT 900
+                                             SKIP_RETURN_CODE 77)

@@ -130,12 +130,19 @@ Operands<T>::Operands(Shape shape, Orders orders)
   const auto rank = static_cast<std::size_t>(runtime().ranks().rank());
   rows = gemm::even_part(shape.m, ranks, rank);
   columns = gemm::even_part(shape.n, ranks, rank);
+  slab = gemm::even_part(shape.k, ranks, rank);
 }
 
 template <class T>
 gemm::Result Operands<T>::multiply(const gemm::Parameters& parameters) {
-  return result = gemm::multiply(runtime(), a.view().row_band(rows), b.view().column_band(columns),
-                                 c.view().column_band(columns), parameters);
+  const bool in_slabs = parameters.cut == gemm::Cut::slabs;
+  const gemm::Product<T> own{static_cast<T>(parameters.alpha),
+                             in_slabs ? a.view().column_band(slab) : a.view().row_band(rows),
+                             in_slabs ? b.view().row_band(slab) : b.view().column_band(columns),
+                             static_cast<T>(parameters.beta), c.view().column_band(columns)};
+  if (!maker) return result = gemm::multiply(runtime(), own.a, own.b, own.c, parameters);
+  maker(own);
+  return result;
 }
 
 template <class T>

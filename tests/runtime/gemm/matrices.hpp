@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "runtime/gemm/gemm.hpp"
@@ -48,7 +49,7 @@ template <class T>
 struct Operands {
   explicit Operands(Shape shape, Orders orders = {});
 
-  /// With even bands, unless `rows` and `columns` are set.
+  /// With even bands or slabs, unless `rows`, `columns` or `slab` are set.
   gemm::Result multiply(const gemm::Parameters& parameters = {});
 
   /// Multiplies, and compares this rank's band with a reference in a wider type. The tolerance is
@@ -60,7 +61,10 @@ struct Operands {
   Owned<T> c;
   gemm::Range rows;
   gemm::Range columns;
+  gemm::Range slab;
   gemm::Result result;
+  /// If set, it makes the product in place of the library's call.
+  std::function<void(const gemm::Product<T>&)> maker;
 };
 
 /// The root mean square and the largest of the errors of some entries of C = A B, each relative to

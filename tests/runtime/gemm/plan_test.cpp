@@ -20,11 +20,6 @@ std::size_t uploads(Shape shape, const GpuPlan& plan, Route route = Route::back_
   return Uploads(plan).of(shape, nullptr, route);
 }
 
-Grid grid_for(Shape shape, std::size_t ranks) {
-  return plan_grid(std::vector(ranks, shape.m / ranks), std::vector(ranks, shape.n / ranks),
-                   shape.k);
-}
-
 /// Each tile of C must get each panel once, between its beginning and its end, and keep its slot.
 void expect_whole_product(Shape shape, const GpuPlan& plan, Route route) {
   Slots<std::set<std::size_t>> open(plan.c_slots);
@@ -89,15 +84,6 @@ TEST(Walks, ReuseTheLastBandOfEachRound) {
   Uploads recurring(bands);
   const std::size_t first = recurring.of(shape, &shape, Route::back_and_forth);
   EXPECT_EQ(recurring.of(shape, &shape, Route::mirrored), first - 100);
-}
-
-TEST(Grids, MoveTheFewestElements) {
-  EXPECT_EQ(grid_for(large, 1).rows, 1);
-  EXPECT_EQ(grid_for(large, 3).rows, 1);
-  EXPECT_EQ(grid_for(large, 4).rows, 2);
-  EXPECT_EQ(grid_for(large, 16).rows, 4);
-  EXPECT_EQ(grid_for(tall, 4).rows, 4);
-  EXPECT_EQ(grid_for({512, 1 << 20, 512}, 4).rows, 1);
 }
 
 TEST(CorePlans, KeepEveryCoreBusy) {

@@ -76,13 +76,21 @@ TEST(Product, SharesALongInnerDimensionBetweenGpusAndCores) {
   }
 }
 
-TEST(Product, PassesLongBandsInPieces) {
-  expect_reference<float>({4100 * ranks() + 1, 37, 5}, {}, 1, 0);
-  expect_reference<float>({6200 * ranks() + 3, 9, 40}, {.a = Order::column_major}, 1, 2);
-  if (ranks() != 4) return;
-  Operands<float> on_a_square_grid({16400, 388, 100});
-  EXPECT_TRUE(on_a_square_grid.matches_reference({.beta = 1}));
-  EXPECT_EQ(on_a_square_grid.result.grid.rows, 2);
+TEST(Product, TakesSlabsOfTheInnerDimension) {
+  for (Parameters parameters : placements(-2, 0.5)) {
+    parameters.cut = gemm::Cut::slabs;
+    parameters.check = true;
+    for (const Shape shape : {Shape{31, 17, 203}, Shape{5, 3, 2}, Shape{4, 5, 0}, Shape{0, 3, 9}}) {
+      Operands<double> operands(shape, {.a = Order::column_major, .gap = 1});
+      EXPECT_TRUE(operands.matches_reference(parameters));
+      EXPECT_TRUE(operands.result.check->passed());
+      EXPECT_EQ(operands.result.counts.bytes_between_ranks > 0, ranks() > 1 && !shape.empty());
+    }
+    Operands<float> on_the_last_rank({20, 30, 40});
+    const bool is_last = runtime().ranks().rank() == runtime().ranks().size() - 1;
+    on_the_last_rank.slab = {0, is_last ? 40U : 0U};
+    EXPECT_TRUE(on_the_last_rank.matches_reference(parameters));
+  }
 }
 
 TEST(Product, TakesEmptyShapes) {
@@ -136,14 +144,16 @@ TEST(Product, PropagatesNanAndInfinityAsBlasDoes) {
 }
 
 TEST(Product, CountsTheBytesBetweenRanks) {
-  for (const Shape shape : {Shape{120, 120, 120}, Shape{1200, 24, 36}, Shape{24, 1200, 36}}) {
+  for (const Shape shape :
+       {Shape{120, 120, 120}, Shape{1200, 24, 36}, Shape{24, 1200, 36}, Shape{24, 24, 1200}}) {
     const gemm::Result result = Operands<float>(shape).multiply();
-    const auto rows = static_cast<std::size_t>(result.grid.rows);
-    const auto columns = static_cast<std::size_t>(result.grid.columns);
+    const auto [rows, columns, layers] = result.grid;
     const auto [m, n, k] = shape;
-    EXPECT_EQ(rows * columns, ranks());
+    EXPECT_EQ(rows * columns * layers, runtime().ranks().size());
+    EXPECT_EQ(layers > 1, ranks() > 2 && k == 1200);
     EXPECT_EQ(result.counts.bytes_between_ranks,
-              4 * ((columns - 1) * m * k + (rows - 1) * k * n + m * n / rows * (rows - 1)));
+              4 * (columns * m * k + rows * k * n - (m + n) * k / layers + layers * m * n -
+                   m * n / rows));
     EXPECT_EQ(result.counts.plain_bytes_between_ranks, 4 * (ranks() - 1) * m * k);
     EXPECT_LE(result.counts.bytes_between_ranks, result.counts.plain_bytes_between_ranks);
   }
@@ -169,6 +179,7 @@ TEST(Product, RefusesBadArgumentsOnEveryRank) {
   EXPECT_TRUE(is_refused(call(b, c, {.cpu_share = 2}), "cpu_share"));
   if (ranks() > 1) {
     EXPECT_TRUE(is_refused(call(b, c, {.beta = is_odd_one ? 1.0 : 0.0}), "rank 0"));
+    EXPECT_TRUE(is_refused(call(b, c, {.cut = gemm::Cut::slabs}), "but the product is"));
   }
   if (on_every_rank(runtime().gpus() > 0)) {
     EXPECT_TRUE(is_refused(call(b, c, {.gpu_memory = 100, .cpu_share = 0}), "--gpu-memory"));

@@ -1,0 +1,52 @@
+#include "runtime/collective/window.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "runtime/collective/allocate.hpp"
+#include "runtime/collective/mapping.hpp"
+#include "runtime/core/error.hpp"
+#include "runtime/core/host_array.hpp"
+
+namespace starmeans::collective {
+
+Window::Window(const Ranks& ranks, std::size_t bytes)
+    : bytes_(bytes), groups_(ranks.gather(ranks.host())), memory_(groups_.size()) {
+  const int rank = ranks.rank();
+  const auto is_refused = [&](const std::function<void()>& work) {
+    return ranks.any([&] {
+      try {
+        work();
+        return false;
+      } catch (const Error&) {
+        return true;
+      }
+    });
+  };
+  const bool has_neighbours = ranks.host_size() > 1;
+  const auto allocate_own = [&] {
+    memory_[rank] =
+        has_neighbours ? allocate_shared(bytes, 1, Place::cores()) : allocate_pages(bytes);
+  };
+  if (!is_refused(allocate_own)) {
+    const std::vector<MemoryName> names =
+        ranks.gather(find_shared(of(rank), bytes, Place::cores()).name);
+    const auto map_others = [&] {
+      for (int other = 0; other < ranks.size(); ++other) {
+        if (other == rank || !joins(other, rank)) continue;
+        memory_[other] = map_shared(names[other], Place::cores());
+      }
+    };
+    if (!is_refused(map_others)) return;
+  }
+  std::iota(groups_.begin(), groups_.end(), 0);
+  std::ranges::fill(memory_, nullptr);
+  memory_[rank] = allocate_pages(bytes);
+}
+
+bool Window::joins_all() const {
+  return std::ranges::adjacent_find(groups_, std::not_equal_to()) == groups_.end();
+}
+
+}  // namespace starmeans::collective

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/gemm/bands.hpp"
+
+/// Which rank multiplies what, and when. These are pure functions.
+namespace starmeans::gemm {
+
+/// In how many *turns* the ranks go through their boxes.
+struct Pace {
+  std::size_t turns = 1;
+  /// A turn takes a panel of the inner dimension, and C stays. Or else it takes some rows of A and
+  /// C, and B stays.
+  bool by_panels = false;
+
+  [[nodiscard]] bool stays(Role role) const { return role == (by_panels ? of_c : of_b); }
+};
+
+/// A rank's *box* is the rows of A that its row of the grid passed, by the columns of B that its
+/// column passed, over its layer's part of the inner dimension. Columns are numbered anew here, so
+/// that those of a box lie together.
+class Schedule {
+ public:
+  Schedule(const Bands& bands, Grid grid);
+
+  [[nodiscard]] Grid grid() const { return grid_; }
+  [[nodiscard]] int ranks() const { return static_cast<int>(held_.size()); }
+
+  /// What a rank passed.
+  [[nodiscard]] const Area& held(Role role, int rank) const { return held_[rank][role]; }
+  /// What it multiplies in a turn, and by default in all. The first turn has the most.
+  [[nodiscard]] Area used(Role role, int rank, Pace pace = {}, std::size_t turn = 0) const;
+  /// The same, but empty if it works in place in what it passed.
+  [[nodiscard]] Area buffered(Role role, int rank, Pace pace = {}, std::size_t turn = 0) const;
+
+  [[nodiscard]] std::size_t elements_between_ranks() const;
+
+  /// The pace that suits GPUs, or that which takes little memory and suits a rank's `cores`.
+  [[nodiscard]] Pace pace(bool for_gpus, std::size_t cores) const;
+
+ private:
+  Grid grid_;
+  std::vector<Areas> held_;
+  std::vector<Areas> boxes_;
+};
+
+/// On the grid that moves the fewest elements.
+Schedule plan_schedule(const Bands& bands);
+
+/// The cut that moves fewer, for a caller who can pass either.
+Cut plan_cut(Shape shape, std::size_t ranks);
+
+}  // namespace starmeans::gemm
