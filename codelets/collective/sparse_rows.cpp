@@ -33,7 +33,7 @@ void PackRows::cpu(Spread spread, Parcel parcel, std::span<const std::uint32_t> 
                    std::span<const Line> matrix, std::span<const double> sums,
                    std::span<double> message) {
   message.back() = 0;
-  std::copy_n(sums.begin(), parcel.sums, message.begin());
+  std::copy_n(sums.data() + parcel.first_sum, parcel.sums, message.begin());
   auto* const packed = reinterpret_cast<std::byte*>(message.data() + parcel.sums);
   const std::size_t lines = parcel.format.lines();
   const std::size_t bytes = std::size_t{parcel.format.columns} * parcel.format.element_bytes();
@@ -45,7 +45,7 @@ void PackRows::cpu(Spread spread, Parcel parcel, std::span<const std::uint32_t> 
 void UnpackRows::cpu(Spread spread, Parcel parcel, std::span<const std::uint32_t> list,
                      std::span<const double> message, std::span<Line> matrix,
                      std::span<double> sums) {
-  take(parcel.adds_sums, message.data(), parcel.sums, sums.data());
+  take(parcel.adds_sums, message.data(), parcel.sums, sums.data() + parcel.first_sum);
   const std::size_t lines = parcel.format.lines();
   const std::size_t columns = parcel.format.columns;
   parcel.format.with_type([&]<class T>(T) {

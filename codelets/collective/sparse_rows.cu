@@ -44,7 +44,8 @@ void PackRows::cuda(Gpu gpu, Parcel parcel, std::span<const std::uint32_t> list,
                     std::span<double> message) {
   parcel.format.with_type([&]<class T>(T) {
     launch(gpu, grid_for(gpu, message.size()), pack<T>, parcel, list.data(),
-           reinterpret_cast<const T*>(matrix.data()), sums.data(), message.data());
+           reinterpret_cast<const T*>(matrix.data()), sums.data() + parcel.first_sum,
+           message.data());
   });
 }
 
@@ -53,7 +54,7 @@ void UnpackRows::cuda(Gpu gpu, Parcel parcel, std::span<const std::uint32_t> lis
                       std::span<double> sums) {
   parcel.format.with_type([&]<class T>(T) {
     launch(gpu, grid_for(gpu, message.size()), unpack<T>, parcel, list.data(), message.data(),
-           reinterpret_cast<T*>(matrix.data()), sums.data());
+           reinterpret_cast<T*>(matrix.data()), sums.data() + parcel.first_sum);
   });
 }
 

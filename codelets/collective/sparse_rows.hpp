@@ -31,10 +31,11 @@ struct RowFormat {
   }
 };
 
-/// What one message holds: `sums` doubles, then without padding the rows that a range of a list
-/// names.
+/// What one message, or one fragment of it, holds: a range of the sums, then without padding the
+/// rows that a range of a list names.
 struct Parcel {
   RowFormat format;
+  std::size_t first_sum = 0;
   std::size_t sums = 0;
   std::size_t first = 0;
   std::size_t rows = 0;

@@ -142,9 +142,8 @@ def compare_exchanges(options: Namespace) -> None:
     if options.delay_ms is not None:
         launcher = [ROOT / "tests" / "network" / "hosts.py", "--hosts", options.exchanges]
         launcher += ["--ranks-per-host", 1, "--delay-ms", options.delay_ms, "--"]
-    print_heading(
-        "tensor", "rank", "partition", "exchange", "ms", "messages", "kB", "kB, all ranks"
-    )
+    counts = ["messages", "fragments", "kB", "kB, all ranks"]
+    print_heading("tensor", "rank", "partition", "exchange", "ms", *counts)
     for name in options.tensors:
         tensor = tensor_file(name, options.folder)
         for rank in options.ranks:
@@ -158,6 +157,7 @@ def compare_exchanges(options: Namespace) -> None:
                     report["exchange"],
                     f"{1e3 * ours.seconds:.1f}",
                     report["messages_per_iteration"],
+                    report["fragments_per_iteration"],
                     f"{report['bytes_per_iteration'] / 1e3:.0f}",
                     f"{report['total_bytes_per_iteration'] / 1e3:.0f}",
                 )

@@ -159,6 +159,7 @@ class CpdJob {
     json["ranks"] = ranks_.size();
     json["exchange"] = ranks_.size() > 1 ? exchange_names[index(result.exchange)] : "none";
     json["messages_per_iteration"] = result.volume.messages;
+    json["fragments_per_iteration"] = result.volume.fragments;
     json["bytes_per_iteration"] = result.volume.bytes;
     json["total_bytes_per_iteration"] = result.volume.total_bytes;
     json["device"] = result.ranks_on_cores.empty()                        ? "gpu"

@@ -18,6 +18,27 @@ RowRoutes find_cube_routes(const Ranks& ranks, const Hypercube& cube,
                            std::span<const SharedRow> copies);
 RowRoutes find_direct_routes(const Ranks& ranks, std::span<const SharedRow> copies, bool to_all);
 
+/// MPI holds a long message back until its receiver has answered, which triples its latency. Short
+/// fragments leave at once, but each takes time to handle. So messages between hosts are cut only
+/// where that costs less than the round trip.
+class Network {
+ public:
+  /// Collective. Times a round trip between two hosts, if there are two.
+  explicit Network(const Ranks& ranks);
+
+  /// In one step of the routes, a rank sends at most `messages_at_once`.
+  void allow_fragments(RowRoutes& routes, std::size_t messages_at_once) const;
+
+ private:
+  std::vector<int> hosts_;
+  int own_host_;
+  double round_trip_seconds_ = 0;
+};
+
+/// Of the messages that `sent_traffic` has counted, those that were only the second or a later
+/// fragment of one.
+std::uint64_t later_fragments_sent();
+
 /// Moves rows of a matrix along fixed routes, as tasks and StarPU-MPI messages. On a hypercube's
 /// routes an array of sums rides in the same messages, and ends with the same bits on every rank.
 class RowExchange {
@@ -38,16 +59,16 @@ class RowExchange {
   [[nodiscard]] std::size_t bytes() const;
 
  private:
-  struct Message {
+  struct Fragment {
     int peer;
-    int part;  ///< Of a link that is too long for one message.
+    int number;  ///< Within its message.
     Parcel parcel;
     Data<double> buffer;
   };
 
   struct Step {
-    std::vector<Message> sends;
-    std::vector<Message> receives;
+    std::vector<Fragment> sends;
+    std::vector<Fragment> receives;
   };
 
   const Ranks& ranks_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -17,6 +18,8 @@ struct SharedRow {
 struct RowLink {
   int peer = 0;
   std::vector<std::uint32_t> rows{};
+  /// If this many short fragments hold it, it travels as those. The same at both ends.
+  std::size_t most_fragments = 1;
 };
 
 struct RowStep {
@@ -31,6 +34,14 @@ struct RowRoutes {
   /// A sum that rides in every message comes back complete, and is not to be added to.
   bool gets_total = false;
 };
+
+template <class Routes, class Visit>
+void for_each_link(Routes& routes, Visit visit) {
+  for (auto& step : routes.steps) {
+    for (auto& link : step.sends) visit(link);
+    for (auto& link : step.receives) visit(link);
+  }
+}
 
 /// The steps of an all-reduce by recursive doubling among the first 2^d positions. Each position
 /// beyond those hands its addend to the one 2^d below it first, and gets the total from it last.

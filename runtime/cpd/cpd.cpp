@@ -94,10 +94,16 @@ bool place_batches(std::span<StoredMode> stored, Room room, Result& result) {
   return true;
 }
 
+/// By this rank, since the process started.
+Volume sent_so_far() {
+  const Traffic traffic = sent_traffic();
+  return {traffic.messages - later_fragments_sent(), traffic.messages, traffic.bytes};
+}
+
 void iterate(Runtime& runtime, Als& als, std::span<StoredMode> stored, double squared_norm,
              const Parameters& parameters, Result& result) {
   const Ranks& ranks = runtime.ranks();
-  Traffic sent;
+  Volume sent;
   std::optional<double> fit;
   std::exception_ptr interruption;
   ranks.together([] {});
@@ -106,10 +112,12 @@ void iterate(Runtime& runtime, Als& als, std::span<StoredMode> stored, double sq
       const auto iteration = static_cast<unsigned>(result.fits.size() + 1);
       const IterationMark mark(iteration);
       const Stopwatch stopwatch;
-      const Traffic before = sent_traffic();
+      const Volume before = sent_so_far();
       fit = als.iterate(stored, squared_norm, interruption != nullptr);
       if (!fit || !std::isfinite(*fit)) break;
-      sent = {sent_traffic().bytes - before.bytes, sent_traffic().messages - before.messages};
+      const Volume after = sent_so_far();
+      sent = {after.messages - before.messages, after.fragments - before.fragments,
+              after.bytes - before.bytes};
       result.converged = iteration > 1 && std::abs(*fit - result.fit()) < parameters.tol;
       result.fits.push_back(*fit);
       result.iteration_seconds.push_back(stopwatch.seconds());
@@ -130,8 +138,8 @@ void iterate(Runtime& runtime, Als& als, std::span<StoredMode> stored, double sq
   if (!std::isfinite(fit.value())) {
     throw Error("the factors overflowed; use float64, or another start");
   }
-  result.volume = {max_over(ranks, sent.messages), max_over(ranks, sent.bytes),
-                   sum_over(ranks, sent.bytes)};
+  result.volume = {max_over(ranks, sent.messages), max_over(ranks, sent.fragments),
+                   max_over(ranks, sent.bytes), sum_over(ranks, sent.bytes)};
 }
 
 Result decompose_checked(Runtime& runtime, Tensor tensor, const Parameters& parameters) {

@@ -69,6 +69,7 @@ struct FactorRows {
 /// What is sent in one iteration.
 struct Volume {
   std::uint64_t messages = 0;     ///< By the rank that sends the most.
+  std::uint64_t fragments = 0;    ///< Likewise. On slow links a long message travels as several.
   std::uint64_t bytes = 0;        ///< Likewise.
   std::uint64_t total_bytes = 0;  ///< By all ranks.
 };

@@ -59,14 +59,6 @@ std::vector<SharedRow> number_rows(const Ranks& ranks, const Distribution& distr
   return copies;
 }
 
-template <class Routes, class Visit>
-void for_each_link(Routes& routes, Visit visit) {
-  for (auto& step : routes.steps) {
-    std::ranges::for_each(step.sends, visit);
-    std::ranges::for_each(step.receives, visit);
-  }
-}
-
 /// Collective. In bytes, for the busiest rank, over a reduce and an expand.
 double cost_of(const Ranks& ranks, const RowRoutes& routes, RowFormat format, bool own_messages) {
   double cost = 0;
@@ -137,6 +129,8 @@ Layout lay_out(Runtime& runtime, Tensor& tensor, const Parameters& parameters) {
   layout.exchange =
       asked.value_or(saved_by_embedding >= 0 ? Exchange::embedded : Exchange::point_to_point);
 
+  const Network network(ranks);
+  network.allow_fragments(layout.sums, 1);
   std::size_t rows = 0;
   for (unsigned mode = 0; mode < tensor.order(); ++mode) {
     ModeLayout& own = layout.modes[mode];
@@ -146,6 +140,8 @@ Layout lay_out(Runtime& runtime, Tensor& tensor, const Parameters& parameters) {
     } else {
       own.cube = sum_routes(cube_of(mode), ranks.rank());
     }
+    network.allow_fragments(own.cube, 1);
+    network.allow_fragments(own.direct, ranks.size() - 1);
     use_places(own.cube, places[mode], own);
     use_places(own.direct, places[mode], own);
     rows += own.rows.size();

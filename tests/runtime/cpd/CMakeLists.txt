@@ -14,4 +14,9 @@ add_library_test(cpd PROGRAM cpd_tests SUITES *)
 add_library_test(cpd_3_ranks PROGRAM cpd_tests RANKS 3 SUITES Spread* Refusals.* KnownFits.*)
 add_library_test(cpd_6_ranks PROGRAM cpd_tests RANKS 6 SUITES SpreadRows.*)
 add_library_test(cpd_8_ranks PROGRAM cpd_tests RANKS 8 SUITES SpreadRows.*)
+add_test(NAME cpd_3_hosts
+         COMMAND ${PROJECT_SOURCE_DIR}/tests/network/hosts.py --hosts 3 --delay-ms 1 --
+                 $<TARGET_FILE:cpd_tests> --gtest_filter=SpreadFragments.*)
+set_tests_properties(cpd_3_hosts PROPERTIES LABELS mpi RUN_SERIAL ON TIMEOUT 900
+                                            SKIP_RETURN_CODE 77)
 # Large*, every exchange in every storage, is for running by hand on each number of ranks.
