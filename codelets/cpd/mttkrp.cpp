@@ -68,7 +68,7 @@ class FlatLevels {
 
   /// The strip of the row at `entry`. Rows are scattered, so a later one is asked for meanwhile.
   HWY_INLINE S row(const std::uint32_t* entry) const {
-    S::prefetch(factors_ + entry[lookahead] * width_);
+    S::prefetch(factors_ + entry[ahead] * width_);
     return S::load(factors_ + entry[0] * width_);
   }
 
@@ -83,6 +83,10 @@ class FlatLevels {
   }
 
  private:
+  /// About 320 lines on their way cover the memory's latency, and still fit the first-level cache.
+  static constexpr unsigned ahead =
+      std::min(lookahead, 320 / (S::lines * (Count > 0 ? Count : max_order - 3)));
+
   [[nodiscard]] HWY_INLINE unsigned count() const { return Count > 0 ? Count : count_; }
 
   unsigned count_;

@@ -13,7 +13,7 @@ namespace starmeans::cpd {
 /// The nonzeros of one block of a kernel. Work is cut by nonzeros, since slices can be of any size.
 inline constexpr unsigned tile_nonzeros = 1024;
 /// How far past its last node a level's rows may be read, to fetch ahead.
-inline constexpr unsigned lookahead = 16;
+inline constexpr unsigned lookahead = 64;
 
 /// Where the arrays of a batch of nonzeros lie among its 32-bit words. The values come first.
 struct BatchLayout {

@@ -22,6 +22,7 @@ template <class T, unsigned Lines>
 struct Strip {
   using Element = T;
   using Tag = hn::ScalableTag<T>;
+  static constexpr unsigned lines = Lines;
   static constexpr std::size_t lanes = hn::MaxLanes(Tag{});
   static constexpr std::size_t elements = Lines * sizeof(Line) / sizeof(T);
   static constexpr std::size_t vectors = elements / lanes;
