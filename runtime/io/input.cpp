@@ -54,12 +54,7 @@ Input::Input(Runtime& runtime, std::span<const Path> files, const InputOptions& 
   });
   std::uint64_t bytes = 0;
   for (const Shard& shard : shards_) bytes += shard.source.size();
-  const auto [least, most] = std::ranges::minmax(ranks.gather(bytes));
-  if (least != most) {
-    reject(files.front(), fmt::format("the input has {} bytes on one rank and {} on another; all "
-                                      "ranks must see the same files",
-                                      least, most));
-  }
+  require_same_size(ranks, files.front(), bytes);
   // Mapping the text anew for each pass costs a fifth of the time. Its rows take at most 4 times
   // its size, or 8 while they are standardized, so a small text can stay beside them.
   for (Shard& shard : shards_) shard.releases_text = bytes > options.memory / 32;

@@ -27,11 +27,15 @@ bool is_gzip(const File& file, const Path& path) {
   return magic == std::array{'\x1f', '\x8b'};
 }
 
-Mapping unpack(const File& file, const Path& path, const Path& scratch_folder) {
+bool needs_unpacking(const File& file, const Path& path) {
+  if (std::filesystem::is_directory(path)) reject(path, "is a folder; name a file");
+  return !std::filesystem::is_regular_file(path) || is_gzip(file, path);
+}
+
+void unpack(const File& file, const Path& path, const File& scratch) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzdopen(dup(file.descriptor()), "rb"),
                                                           gzclose);
   if (!packed) throw Error(fmt::format("{}: out of memory or descriptors", path.string()));
-  const File scratch = File::scratch(scratch_folder);
   const bool is_table = format_of(path) == Format::table;
   std::string buffer(std::size_t{1} << 20, '\0');
   std::size_t unbroken_bytes = 0;
@@ -50,18 +54,34 @@ Mapping unpack(const File& file, const Path& path, const Path& scratch_folder) {
     reject(path, fmt::format("the gzip data is {} after {} unpacked bytes; fetch the file again",
                              status == Z_BUF_ERROR ? "truncated" : "damaged", scratch.size()));
   }
-  return scratch.map();
 }
 
 }  // namespace
 
 Source::Source(Path path, const Path& scratch_folder) : path_(std::move(path)) {
   const File file = File::for_reading(path_);
-  if (std::filesystem::is_directory(path_)) reject(path_, "is a folder; name a file");
-  if (!std::filesystem::is_regular_file(path_) || is_gzip(file, path_)) {
-    unpacked_ = unpack(file, path_, scratch_folder);
+  if (needs_unpacking(file, path_)) {
+    const File scratch = File::scratch(scratch_folder);
+    unpack(file, path_, scratch);
+    unpacked_ = scratch.map();
   }
   size_ = unpacked_ ? unpacked_->bytes().size() : file.size();
+}
+
+Source::Source(const Ranks& ranks, Path path, const Path& copy) : path_(std::move(path)) {
+  const bool is_copied = ranks.any([&] {
+    if (ranks.rank() != 0) return false;
+    const File file = File::for_reading(path_);
+    if (!needs_unpacking(file, path_)) return false;
+    const File scratch = File::for_writing(copy);
+    unpack(file, path_, scratch);
+    if (ranks.host_size() < ranks.size()) scratch.sync();
+    return true;
+  });
+  const File file = File::for_reading(is_copied ? copy : path_);
+  if (is_copied) unpacked_ = file.map();
+  size_ = file.size();
+  require_same_size(ranks, path_, size_);
 }
 
 std::string Source::head() const {
@@ -86,6 +106,14 @@ void Source::read(std::uint64_t offset, std::byte* out, std::size_t bytes, std::
   for (std::size_t run = 0; run < count; ++run) {
     file.read(offset + run * stride, out + run * bytes, bytes);
   }
+}
+
+void require_same_size(const Ranks& ranks, const Path& path, std::uint64_t bytes) {
+  const auto [least, most] = std::ranges::minmax(ranks.gather(bytes));
+  if (least == most) return;
+  reject(path, fmt::format("the input has {} bytes on one rank and {} on another; all ranks must "
+                           "see the same files",
+                           least, most));
 }
 
 }  // namespace starmeans::io

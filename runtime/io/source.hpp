@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/core/ranks.hpp"
 #include "runtime/io/file.hpp"
 
 namespace starmeans::io {
@@ -15,9 +16,13 @@ class Source {
   Source() = default;
   /// A gzip file or a pipe is unpacked into a scratch file in `scratch_folder`.
   Source(Path path, const Path& scratch_folder);
+  /// Collective. Only rank 0 unpacks, into a new file `copy` that all ranks can see. The caller
+  /// removes that once no rank reads it: other hosts would lose it with its name.
+  Source(const Ranks& ranks, Path path, const Path& copy);
 
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] bool is_unpacked() const { return unpacked_.has_value(); }
   /// Enough of the first bytes for any header.
   [[nodiscard]] std::string head() const;
   [[nodiscard]] Mapping map() const;
@@ -31,5 +36,8 @@ class Source {
   std::uint64_t size_ = 0;
   std::optional<Mapping> unpacked_;
 };
+
+/// Collective. Refuses an input whose size differs between the ranks, as a host's stale copy would.
+void require_same_size(const Ranks& ranks, const Path& path, std::uint64_t bytes);
 
 }  // namespace starmeans::io

@@ -235,11 +235,15 @@ class TextReader {
 }  // namespace
 
 TensorShare read_tensor(Runtime& runtime, const Path& path, const TensorOptions& options) {
+  const Ranks& ranks = runtime.ranks();
+  const Path copy = options.scratch_folder / "unpacked-tensor";
   TensorShare share;
-  runtime.ranks().together([&] {
-    const Source source(path, options.scratch_folder);
+  ranks.together([&] {
+    const Source source(ranks, path, copy);
     share = is_binary_tensor(source) ? read_binary_tensor(runtime, source, options.most_rows)
                                      : TextReader(runtime, source, options).read();
+    ranks.together([] {});
+    if (source.is_unpacked() && ranks.rank() == 0) std::filesystem::remove(copy);
   });
   return share;
 }

@@ -11,7 +11,7 @@
 namespace starmeans::io {
 
 struct TensorOptions {
-  Path scratch_folder{};
+  Path scratch_folder{};  ///< The job's own, which all ranks share.
   /// A mode with more rows is refused, since its factor would not fit in memory.
   std::uint64_t most_rows = cpd::max_size;
   std::size_t piece_bytes = std::size_t{1} << 20;  ///< Of the text that one task parses.

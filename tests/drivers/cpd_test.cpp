@@ -55,6 +55,18 @@ TEST_F(CpdProgram, SpreadsTheWorkAsItsFilesSay) {
   EXPECT_EQ(reported("/messages_per_iteration"), "13");
 }
 
+TEST_F(CpdProgram, UnpacksOnOneRankForAll) {
+  // The comment puts the later nonzeros in the second rank's share.
+  std::string text = contents("t.tns");
+  text.insert(text.find("3 1 1 20"), std::string(1 << 20, '#') + '\n');
+  put_gzip("t.tns.gz", text);
+  // Only rank 0 gets the launcher's input.
+  for (const std::string input : {"t.tns.gz", "/dev/stdin <t.tns.gz"}) {
+    ASSERT_TRUE(succeeds("cpd -r 1 -o out " + input, 2));
+    expect_the_product();
+  }
+}
+
 TEST_F(CpdProgram, GivesTheSameBitsOnAnyNumberOfCores) {
   std::string text;
   for (std::size_t at = 1; at < 9000; ++at) {

@@ -51,8 +51,12 @@ TEST_F(SpreadFiles, TakeTensorsAsPeopleSaveThem) {
     put("t.tns", text);
     for (const std::size_t piece_bytes : {1, 10, 1000}) expect_sample("t.tns", piece_bytes);
   }
-  put_gzip("t.tns.gz", "1 1 1 1.5\n2 12 3 -2\n1 5 2 3e2\n");
-  expect_sample("t.tns.gz");
+}
+
+TEST_F(SpreadFiles, MustBeTheSameOnAllRanks) {
+  if (runtime().ranks().size() == 1) GTEST_SKIP() << "needs several ranks";
+  EXPECT_TRUE(is_refused(runtime().ranks().rank() == 0 ? "1 1 1 1\n" : "1 1 1 1\n2 2 2 2\n",
+                         {"bad.tns", "8 bytes on one rank and 16 on another"}));
 }
 
 TEST_F(SpreadFiles, TakeSizesFromTheFirstLine) {
