@@ -22,8 +22,12 @@ std::string folder(const char* variable, const char* fallback) {
 
 }  // namespace
 
+std::string public_path(const std::string& name) {
+  return folder("STARMEANS_TEST_DATA", STARMEANS_DEFAULT_TEST_DATA) + name;
+}
+
 std::optional<Matrix> public_csv(const std::string& name, std::size_t columns) {
-  std::ifstream file(folder("STARMEANS_TEST_DATA", STARMEANS_DEFAULT_TEST_DATA) + name);
+  std::ifstream file(public_path(name));
   if (!on_every_rank(file.is_open())) return std::nullopt;
   Matrix matrix{columns, {}};
   for (std::string line; std::getline(file, line);) {

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <string>
 #include <vector>
 
 #include "tests/support/problem.hpp"
+#include "tests/support/public_data.hpp"
 #include "tests/support/runtime.hpp"
 
 // With default settings, a fit finds every true cluster whatever the seed.
@@ -41,11 +40,7 @@ void expect_found(const Clustered& set, unsigned seeds) {
 
 /// Empty if the file is missing.
 std::vector<double> public_numbers(const std::string& name) {
-  const char* const chosen = std::getenv("STARMEANS_TEST_DATA");
-  const std::filesystem::path folder =
-      chosen != nullptr ? chosen
-                        : std::filesystem::path(__FILE__).parent_path() / "../../../../shared/data";
-  std::ifstream file(folder / name);
+  std::ifstream file(public_path(name));
   return {std::istream_iterator<double>(file), {}};
 }
 
