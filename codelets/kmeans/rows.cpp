@@ -46,9 +46,12 @@ void WideRows::copy(std::size_t first, std::size_t rows, double* out) const {
 
 void WideRows::prefetch(std::size_t row) const {
   const std::size_t row_bytes = columns() * size_of(shape_.dtype);
-  for (std::size_t offset = 0; offset < std::min<std::size_t>(row_bytes, 512); offset += 64) {
-    __builtin_prefetch(bytes_.data() + row * row_bytes + offset);
+  const auto start = bytes_.subspan(row * row_bytes, std::min<std::size_t>(row_bytes, 512));
+  for (std::size_t offset = 0; offset < start.size(); offset += 64) {
+    __builtin_prefetch(&start[offset]);
   }
+  // NumPy's and malloc's arrays begin within a cache line, so their rows reach into one more.
+  __builtin_prefetch(&start.back());
 }
 
 }  // namespace starmeans::kmeans
