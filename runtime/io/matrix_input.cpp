@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "runtime/core/spread.hpp"
 #include "runtime/io/array_reader.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/io/text.hpp"
@@ -103,8 +102,7 @@ MatrixInput::MatrixInput(Runtime& runtime, const Path& path, InputOptions option
 }
 
 void MatrixInput::open_market(const Source& source) {
-  text_ = source.map();
-  market_.emplace(source.path(), text_.bytes());
+  market_.emplace(source.path(), source.map());
   rows_ = market_->rows();
   columns_ = market_->columns();
 }
@@ -132,7 +130,7 @@ Block<T> MatrixInput::read_stored(Range rows, Range columns) const {
     if (market_) {
       Block<T> block(rows.count, columns.count, gemm::Order::column_major);
       const Awake awake(runtime_);
-      market_->read(spread_over_cores, rows, columns, block.view);
+      market_->read(runtime_, rows, columns, block.view);
       return block;
     }
   }

@@ -33,7 +33,8 @@ class MatrixInput {
   /// Whether it is stored as floating-point numbers of at most 32 bits.
   [[nodiscard]] bool is_single_precision() const;
 
-  /// In the order that is cheapest to read. `T` is double, or float if that holds the values.
+  /// In the order that is cheapest to read. `T` is double, or float if that holds the values. The
+  /// ranks' blocks are bands that follow one another and cover the matrix.
   template <class T>
   [[nodiscard]] Block<T> read(gemm::Range rows, gemm::Range columns) const;
 
@@ -46,7 +47,6 @@ class MatrixInput {
   bool transposed_;
   std::vector<Path> files_;
   std::optional<Input> input_;
-  Mapping text_;
   std::optional<MatrixMarket> market_;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;

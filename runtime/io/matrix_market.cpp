@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "runtime/collective/shuffle.hpp"
+#include "runtime/io/source.hpp"
 #include "runtime/io/table_layout.hpp"
 #include "runtime/io/text.hpp"
 
@@ -38,30 +41,69 @@ double take_value(Lines& lines) {
   return number;
 }
 
-}  // namespace
-
-/// Whole lines of an array, for one task.
-struct MatrixMarket::Piece {
-  std::string_view text;
-  std::uint64_t lines = 0;  ///< In it at first, and then before it.
-  std::uint64_t entries = 0;
+struct Entry {
+  std::uint32_t row;
+  std::uint32_t column;
+  double value;
 };
 
-struct MatrixMarket::Block {
+/// The first lines that hold an entry below the diagonal, and one above it.
+struct Sides {
+  static constexpr std::uint64_t none = std::numeric_limits<std::uint64_t>::max();
+
+  std::uint64_t lower = none;
+  std::uint64_t upper = none;
+
+  void add(Sides other) { *this = {std::min(lower, other.lower), std::min(upper, other.upper)}; }
+};
+
+struct Band {
   gemm::Range rows;
   gemm::Range columns;
-  gemm::Matrix<double> values;
-  Symmetry symmetry;
 
-  [[nodiscard]] bool has(std::size_t row, std::size_t column) const {
-    return row - rows.first < rows.count && column - columns.first < columns.count;
+  [[nodiscard]] bool lies_before(const Entry& entry) const {
+    return rows.end() <= entry.row || columns.end() <= entry.column;
+  }
+  [[nodiscard]] double& at(const Entry& entry, gemm::Matrix<double> values) const {
+    return values(entry.row - rows.first, entry.column - columns.first);
+  }
+};
+
+}  // namespace
+
+/// Sorts the entries of one piece by the ranks that want them.
+class MatrixMarket::Dealer {
+ public:
+  /// If a rank is given, its entries go straight to `values`, so none may be repeated.
+  Dealer(std::span<const Band> bands, Symmetry symmetry, int rank, gemm::Matrix<double> values)
+      : lists(bands.size()), bands_(bands), symmetry_(symmetry), rank_(rank), values_(values) {}
+
+  void add(std::uint32_t row, std::uint32_t column, double value) {
+    if (value == 0) return;
+    deal({row, column, value});
+    if (symmetry_ == Symmetry::general || row == column) return;
+    deal({column, row, symmetry_ == Symmetry::skew ? -value : value});
   }
 
-  void add(std::size_t row, std::size_t column, double value) const {
-    if (has(row, column)) values(row - rows.first, column - columns.first) += value;
-    if (symmetry == Symmetry::general || row == column || !has(column, row)) return;
-    values(column - rows.first, row - columns.first) += symmetry == Symmetry::skew ? -value : value;
+  std::vector<std::vector<Entry>> lists;
+  Sides sides;
+
+ private:
+  void deal(const Entry& entry) {
+    const auto band = std::ranges::partition_point(
+        bands_, [&](const Band& each) { return each.lies_before(entry); });
+    const auto rank = band - bands_.begin();
+    if (rank == rank_) {
+      band->at(entry, values_) = entry.value;
+    } else {
+      lists[rank].push_back(entry);
+    }
   }
+
+  std::span<const Band> bands_;
+  Symmetry symmetry_;
+  int rank_;
+  gemm::Matrix<double> values_;
 };
 
 bool is_matrix_market(std::string_view text) {
@@ -72,8 +114,9 @@ bool is_matrix_market(std::string_view text) {
   return start == banner || start.starts_with(banner.substr(1));
 }
 
-MatrixMarket::MatrixMarket(Path path, std::string_view text, std::size_t piece_bytes)
-    : path_(std::move(path)), piece_bytes_(piece_bytes) {
+MatrixMarket::MatrixMarket(Path path, Mapping mapping, std::size_t piece_bytes)
+    : path_(std::move(path)), mapping_(std::move(mapping)), piece_bytes_(piece_bytes) {
+  const std::string_view text = mapping_.bytes();
   Lines lines(path_, plain_text(path_, text));
   if (!is_matrix_market(text)) {
     reject(path_, "does not begin with a line like %%MatrixMarket matrix coordinate real general");
@@ -124,32 +167,48 @@ void MatrixMarket::read_sizes(Lines& lines) {
                              : "the counts of rows and columns, as the banner says array");
 }
 
-void MatrixMarket::read(Spread spread, gemm::Range rows, gemm::Range columns,
+void MatrixMarket::read(Runtime& runtime, gemm::Range rows, gemm::Range columns,
                         gemm::Matrix<double> zeros) const {
-  const Block block{rows, columns, zeros, symmetry_};
-  if (has_coordinates_) return read_coordinates(block);
+  const Ranks& ranks = runtime.ranks();
+  require_same_size(ranks, path_, mapping_.bytes().size());
+  const Band own{rows, columns};
+  const std::vector<Band> bands = ranks.gather(own);
+  const TextShare share(runtime, path_, mapping_, body_, piece_bytes_, lines_before_body_);
+  // A coordinate file with a wrong count may have a line that shows why.
+  if (!has_coordinates_) check_count(share.total_entries());
 
-  std::vector<Piece> pieces;
-  for (std::string_view rest = body_; !rest.empty();) {
-    const std::string_view before = rest;
-    rest.remove_prefix(std::min(piece_bytes_, rest.size()));
-    take_line(rest);
-    pieces.push_back({before.substr(0, before.size() - rest.size())});
+  const Dealer blank(bands, symmetry_, has_coordinates_ ? -1 : ranks.rank(), zeros);
+  const auto at_once = 4 * static_cast<std::size_t>(std::max(runtime.cpu_workers(), 1));
+  Sides sides;
+  for (std::size_t first = 0; ranks.any([&] { return first < share.pieces(); }); first += at_once) {
+    const RowRange pieces = RowRange{first, at_once}.within({0, share.pieces()});
+    std::vector<Dealer> dealers(pieces.count, blank);
+    share.for_each(pieces, [&](std::size_t piece, Lines lines) {
+      Dealer dealer = blank;  // In place, tasks would write to one cache line.
+      has_coordinates_ ? read_coordinates(lines, dealer)
+                       : read_array(lines, share.entries_of(piece).first, dealer);
+      dealers[piece - first] = std::move(dealer);
+    });
+    std::vector<Entry> entries;
+    std::vector<std::uint64_t> counts(bands.size());
+    for (std::size_t rank = 0; rank < bands.size(); ++rank) {
+      for (const Dealer& dealer : dealers) {
+        entries.insert(entries.end(), dealer.lists[rank].begin(), dealer.lists[rank].end());
+        counts[rank] += dealer.lists[rank].size();
+      }
+    }
+    for (const Dealer& dealer : dealers) sides.add(dealer.sides);
+    for (const Entry& entry : Shuffle(ranks, counts).move(entries.data())) {
+      own.at(entry, zeros) += entry.value;
+    }
   }
-  spread(pieces.size(), [&](std::size_t index) {
-    Piece& piece = pieces[index];
-    Lines lines(path_, piece.text);
-    while (lines.next()) ++piece.entries;
-    piece.lines = lines.number();
-  });
-  std::uint64_t lines = lines_before_body_;
-  std::uint64_t entries = 0;
-  for (Piece& piece : pieces) {
-    lines += std::exchange(piece.lines, lines);
-    entries += std::exchange(piece.entries, entries);
+  for (const Sides other : ranks.gather(sides)) sides.add(other);
+  if (symmetry_ != Symmetry::general && std::max(sides.lower, sides.upper) != Sides::none) {
+    reject(path_, fmt::format("line {} and line {} hold entries on both sides of the diagonal, so "
+                              "the banner should say general",
+                              sides.lower, sides.upper));
   }
-  check_count(entries);
-  spread(pieces.size(), [&](std::size_t index) { read_array(pieces[index], block); });
+  check_count(share.total_entries());
 }
 
 std::size_t MatrixMarket::top_of(std::size_t column) const {
@@ -157,38 +216,28 @@ std::size_t MatrixMarket::top_of(std::size_t column) const {
   return symmetry_ == Symmetry::skew ? column + 1 : column;
 }
 
-void MatrixMarket::read_array(const Piece& piece, const Block& block) const {
+void MatrixMarket::read_array(Lines lines, std::uint64_t entries_before, Dealer& dealer) const {
   std::size_t column = 0;
-  std::size_t row = top_of(0) + piece.entries;
-  for (Lines lines(path_, piece.text, piece.lines); lines.next(); ++row) {
+  for (std::size_t row = top_of(0) + entries_before; lines.next(); ++row) {
     while (row >= rows_) row = row - rows_ + top_of(++column);
-    if (!block.has(row, column) && (symmetry_ == Symmetry::general || !block.has(column, row)))
-      continue;
-    block.add(row, column, take_value(lines));
+    dealer.add(row, column, take_value(lines));
     lines.end("one value, as the banner says array");
   }
 }
 
-void MatrixMarket::read_coordinates(const Block& block) const {
-  std::uint64_t entries = 0;
-  bool has_lower = false;
-  bool has_upper = false;
-  for (Lines lines(path_, body_, lines_before_body_); lines.next(); ++entries) {
+void MatrixMarket::read_coordinates(Lines lines, Dealer& dealer) const {
+  while (lines.next()) {
     const std::size_t row = lines.whole("row", 1, rows_) - 1;
     const std::size_t column = lines.whole("column", 1, columns_) - 1;
     const double value = is_pattern_ ? 1 : take_value(lines);
     lines.end(is_pattern_ ? "a row and a column" : "a row, a column and a value");
-    has_lower = has_lower || row > column;
-    has_upper = has_upper || row < column;
-    if (symmetry_ != Symmetry::general && has_lower && has_upper) {
-      lines.fail("entries lie on both sides of the diagonal, so the banner should say general");
-    }
     if (symmetry_ == Symmetry::skew && row == column && value != 0) {
       lines.fail("a skew-symmetric matrix has zeros on its diagonal");
     }
-    block.add(row, column, value);
+    if (row > column) dealer.sides.add({.lower = lines.number()});
+    if (row < column) dealer.sides.add({.upper = lines.number()});
+    dealer.add(row, column, value);
   }
-  check_count(entries);
 }
 
 void MatrixMarket::check_count(std::uint64_t found) const {

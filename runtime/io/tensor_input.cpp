@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -14,6 +13,7 @@
 #include "runtime/io/lines.hpp"
 #include "runtime/io/numbers.hpp"
 #include "runtime/io/text.hpp"
+#include "runtime/io/text_share.hpp"
 
 namespace starmeans::io {
 namespace {
@@ -63,13 +63,6 @@ std::optional<Header> header_of(const Path& path, std::string_view text, unsigne
   return header;
 }
 
-struct Counts {
-  std::uint64_t lines = 0;
-  std::uint64_t nonzeros = 0;
-
-  Counts operator+(Counts other) const { return {lines + other.lines, nonzeros + other.nonzeros}; }
-};
-
 struct Extent {
   Indices largest{};
   bool has_zero = false;
@@ -80,7 +73,7 @@ struct Extent {
   }
 };
 
-/// Each rank takes a run of pieces. It first counts their lines, and then parses them into place.
+/// Each rank parses its pieces of the text into place.
 class TextReader {
  public:
   TextReader(Runtime& runtime, const Source& source, const TensorOptions& options)
@@ -90,12 +83,12 @@ class TextReader {
         mapping_(source.map()),
         text_(plain_text(path_, mapping_.bytes())),
         order_(order_of(path_, text_)),
-        header_(header_of(path_, text_, order_, most_rows_)) {
-    cut_into_pieces(options.piece_bytes);
-  }
+        header_(header_of(path_, text_, order_, most_rows_)),
+        pieces_(runtime, path_, mapping_, text_, options.piece_bytes),
+        share_{cpd::Tensor::with_room(std::vector<std::uint64_t>(order_), pieces_.entries().count),
+               pieces_.entries(), pieces_.total_entries()} {}
 
   TensorShare read() {
-    count();
     const Extent extent = parse(false);
     if (header_ && header_->count != share_.total) {
       reject(path_, fmt::format("has {} nonzeros, but its first line announces {}; if the file is "
@@ -110,7 +103,7 @@ class TextReader {
       share_.tensor.sizes[mode] = header_ ? header_->sizes[mode] : needed;
     }
     if (extent.has_zero) return std::move(share_);
-    runtime_.parallel_for(pieces_.size(), [&](std::size_t piece) {
+    runtime_.parallel_for(pieces_.pieces(), [&](std::size_t piece) {
       const RowRange range = nonzeros_of(piece);
       std::uint32_t* const indices = share_.tensor.indices.data() + range.first * order_;
       std::for_each_n(indices, range.count * order_, [](std::uint32_t& index) { --index; });
@@ -119,51 +112,17 @@ class TextReader {
   }
 
  private:
-  /// A piece begins after the first line end from its nominal start on.
-  void cut_into_pieces(std::size_t bytes) {
-    const RowRange own = share_of(ceil_div(text_.size(), bytes), runtime_.ranks());
-    std::size_t cut = 0;
-    for (std::size_t piece = own.first; piece <= own.end(); ++piece) {
-      const std::size_t begin = cut;
-      if (piece > 0 && cut <= piece * bytes) {
-        std::string_view rest = text_.substr(std::min(piece * bytes, text_.size()));
-        take_line(rest);
-        cut = text_.size() - rest.size();
-      }
-      if (piece > own.first) pieces_.push_back(text_.substr(begin, cut - begin));
-    }
-  }
-
-  void count() {
-    before_.resize(pieces_.size() + 1);
-    runtime_.parallel_for(pieces_.size(), [&](std::size_t piece) {
-      Lines lines(path_, pieces_[piece]);
-      std::uint64_t nonzeros = 0;
-      while (lines.next()) ++nonzeros;
-      before_[piece + 1] = {lines.number(), nonzeros};
-      mapping_.release(pieces_[piece]);
-    });
-    std::partial_sum(before_.begin(), before_.end(), before_.begin());
-    const Ranks& ranks = runtime_.ranks();
-    const std::vector<Counts> all = ranks.gather(before_.back());
-    const Counts earlier = std::accumulate(all.begin(), all.begin() + ranks.rank(), Counts{});
-    lines_before_ = earlier.lines;
-    share_ = {cpd::Tensor::with_room(std::vector<std::uint64_t>(order_), before_.back().nonzeros),
-              {earlier.nonzeros, before_.back().nonzeros},
-              std::accumulate(all.begin(), all.end(), Counts{}).nonzeros};
-  }
-
   /// Among this rank's.
   [[nodiscard]] RowRange nonzeros_of(std::size_t piece) const {
-    return {before_[piece].nonzeros, before_[piece + 1].nonzeros - before_[piece].nonzeros};
+    const RowRange range = pieces_.entries_of(piece);
+    return {range.first - pieces_.entries().first, range.count};
   }
 
   /// Collective.
   Extent parse(bool zero_based) {
-    std::vector<Extent> extents(pieces_.size());
-    runtime_.parallel_for(pieces_.size(), [&](std::size_t piece) {
-      extents[piece] = parse_piece(piece, zero_based);
-      mapping_.release(pieces_[piece]);
+    std::vector<Extent> extents(pieces_.pieces());
+    pieces_.for_each({0, pieces_.pieces()}, [&](std::size_t piece, Lines lines) {
+      extents[piece] = parse_piece(piece, lines, zero_based);
     });
     Extent whole;
     for (const Extent& extent : extents) whole.add(extent);
@@ -171,8 +130,7 @@ class TextReader {
     return whole;
   }
 
-  Extent parse_piece(std::size_t piece, bool zero_based) {
-    Lines lines(path_, pieces_[piece], lines_before_ + before_[piece].lines);
+  Extent parse_piece(std::size_t piece, Lines lines, bool zero_based) {
     Extent extent;
     const RowRange range = nonzeros_of(piece);
     for (std::size_t at = range.first; at < range.end() && lines.next(); ++at) {
@@ -226,9 +184,7 @@ class TextReader {
   std::string_view text_;
   unsigned order_;
   std::optional<Header> header_;
-  std::vector<std::string_view> pieces_;
-  std::vector<Counts> before_;  ///< Each of this rank's pieces, from its first.
-  std::uint64_t lines_before_ = 0;
+  TextShare pieces_;
   TensorShare share_;
 };
 

@@ -1,35 +1,44 @@
 #include "runtime/io/matrix_market.hpp"
 
 #include <cmath>
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "tests/runtime/io/files.hpp"
+#include "tests/support/runtime.hpp"
 
 namespace starmeans::test {
 namespace {
 
 using Values = std::vector<double>;
 
-void one_by_one(std::size_t count, const std::function<void(std::size_t)>& work) {
-  for (std::size_t index = 0; index < count; ++index) work(index);
+/// The rows of a file, or its columns, of which each rank reads a band.
+Values lines_of(const std::string& text, std::size_t piece_bytes = 4, bool by_rows = true) {
+  const Ranks& ranks = runtime().ranks();
+  Values values;
+  ranks.together([&] {
+    const io::File file = io::File::scratch(std::filesystem::temp_directory_path());
+    file.append(text);
+    const io::MatrixMarket matrix("m.mtx", file.map(), piece_bytes);
+    gemm::Range rows{0, matrix.rows()};
+    gemm::Range columns{0, matrix.columns()};
+    gemm::Range& band = by_rows ? rows : columns;
+    band = gemm::even_part(band.count, ranks.size(), ranks.rank());
+    values.resize(rows.count * columns.count);
+    matrix.read(runtime(), rows, columns,
+                {values.data(), rows.count, columns.count,
+                 by_rows ? gemm::Order::row_major : gemm::Order::column_major});
+  });
+  return ranks.join<double>(values);
 }
 
-Values block_of(const io::MatrixMarket& file, gemm::Range rows, gemm::Range columns) {
-  Values values(rows.count * columns.count);
-  file.read(one_by_one, rows, columns, {values.data(), rows.count, columns.count});
-  return values;
-}
-
-/// Row by row. `text` follows "%%MatrixMarket matrix ".
-Values read(const std::string& text, std::size_t piece_bytes = 1000) {
-  const std::string whole = "%%MatrixMarket matrix " + text;
-  const io::MatrixMarket file("m.mtx", whole, piece_bytes);
-  return block_of(file, {0, file.rows()}, {0, file.columns()});
+Values read(const std::string& text, std::size_t piece_bytes = 4, bool by_rows = true) {
+  return lines_of("%%MatrixMarket matrix " + text, piece_bytes, by_rows);
 }
 
 TEST(MatrixMarket, ReadsArraysColumnByColumnInPiecesOfAnySize) {
-  for (std::size_t piece = 1; piece < 12; ++piece) {
+  for (const std::size_t piece : {1, 2, 3, 5, 11}) {
     EXPECT_EQ(read("array real general\n2 3\n1\n4\n% note\n2\r\n\r\n5\r3\n6", piece),
               (Values{1, 2, 3, 4, 5, 6}));
     EXPECT_EQ(read("array integer symmetric\n3 3\n1\n2\n3\n4\n5\n6\n\n\n", piece),
@@ -52,13 +61,10 @@ TEST(MatrixMarket, ReadsCoordinates) {
   EXPECT_EQ(read("array real general\n0 2\n"), Values{});
 }
 
-TEST(MatrixMarket, ReadsABlockWithItsMirroredEntries) {
-  for (const std::string text :
-       {"%%MatrixMarket matrix array real symmetric\n3 3\n1\n2\n3\n4\n5\n0\n",
-        "%%MatrixMarket matrix coordinate real symmetric\n3 3 3\n2 2 4\n3 1 3\n3 2 5\n"}) {
-    const io::MatrixMarket file("m.mtx", text);
-    EXPECT_EQ(block_of(file, {0, 3}, {2, 1}), (Values{3, 5, 0}));
-    EXPECT_EQ(block_of(file, {1, 1}, {1, 2}), (Values{4, 5}));
+TEST(MatrixMarket, ReadsBandsOfColumnsWithTheirMirroredEntries) {
+  for (const std::string text : {"array real skew-symmetric\n3 3\n1\n0\n3\n",
+                                 "coordinate real skew-symmetric\n3 3 3\n3 2 1\n2 1 1\n3 2 2\n"}) {
+    EXPECT_EQ(read(text, 1, false), (Values{0, 1, 0, -1, 0, 3, 0, -3, 0}));
   }
 }
 
@@ -66,7 +72,7 @@ TEST(MatrixMarket, TakesWhatWritersVary) {
   const std::string text =
       "\xef\xbb\xbf\n%%matrixmarket MATRIX Array  Real\tGeneral \r\n%\r\n\r\n 5\t1 \r\n"
       "+1.5D+01\r\n  -2E0 % why\r\n3.\r\n-inf\r\nNaN\r\n\x1a";
-  const Values values = block_of(io::MatrixMarket("m.mtx", text), {0, 5}, {0, 1});
+  const Values values = lines_of(text);
   EXPECT_EQ(Values(values.begin(), values.end() - 1), (Values{15, -2, 3, -INFINITY}));
   EXPECT_TRUE(std::isnan(values.back()));
 }
@@ -75,7 +81,7 @@ TEST(MatrixMarket, NamesWhatIsWrong) {
   const auto refused = [](const std::string& text, Words words) {
     return refuses([&] { read(text); }, words);
   };
-  EXPECT_TRUE(refuses([] { io::MatrixMarket("m.mtx", "2 2\n"); }, {"%%MatrixMarket"}));
+  EXPECT_TRUE(refuses([] { lines_of("2 2\n"); }, {"%%MatrixMarket"}));
   EXPECT_TRUE(refused("array complex general\n1 1\n1 0\n", {"line 1", "'complex'"}));
   EXPECT_TRUE(refused("array pattern general\n1 1\n", {"pattern"}));
   EXPECT_TRUE(refused("array real general\n%\n", {"sizes"}));
