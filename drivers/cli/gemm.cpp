@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "drivers/cli/console.hpp"
 #include "drivers/cli/exercise.hpp"
@@ -44,6 +45,15 @@ io::Block<T> by_rows(Runtime& runtime, io::Block<T> block) {
     }
   });
   return copy;
+}
+
+/// As in the product of a file's transpose with the file.
+bool are_transposes(const MatrixOptions& a, const MatrixOptions& b) {
+  const auto width = [](const MatrixOptions& matrix) {
+    return matrix.input.raw ? matrix.input.raw->columns : 0;
+  };
+  return a.path == b.path && a.transposed != b.transposed && width(a) == width(b) &&
+         a.input.table.columns == b.input.table.columns;
 }
 
 class GemmJob {
@@ -101,8 +111,9 @@ class GemmJob {
   void check_memory(std::size_t element_bytes) const {
     const Ranks& ranks = runtime_.ranks();
     const auto [m, n, k] = std::array{double(shape_.m), double(shape_.n), double(shape_.k)};
+    const double of_b = are_transposes(options_.a, options_.b) ? 0 : k * n;
     const double needed =
-        (m * k + k * n + m * n) * double(element_bytes) * ranks.host_size() / ranks.size();
+        (m * k + of_b + m * n) * double(element_bytes) * ranks.host_size() / ranks.size();
     ranks.together([&] {
       const auto available = static_cast<double>(available_host_memory());
       if (needed <= available) return;
@@ -126,7 +137,11 @@ class GemmJob {
     const bool in_slabs = parameters_.cut == gemm::Cut::slabs;
     const Range inner = in_slabs ? own(k) : Range{0, k};
     const io::Block<T> a = a_.read<T>(in_slabs ? Range{0, m} : own(m), inner);
-    const io::Block<T> b = b_.read<T>(inner, in_slabs ? Range{0, n} : own(n));
+    io::Block<T> b;
+    b.view = a.view.transposed();
+    if (!are_transposes(options_.a, options_.b)) {
+      b = b_.read<T>(inner, in_slabs ? Range{0, n} : own(n));
+    }
     const Range rows = owns_rows_ ? own(m) : Range{0, m};
     const Range columns = owns_rows_ ? Range{0, n} : own(n);
     const io::Block<T> c = parameters_.beta == 0 ? io::Block<T>(rows.count, columns.count)
@@ -136,6 +151,7 @@ class GemmJob {
     gemm::Result result = owns_rows_ ? multiply(runtime_, b.view.transposed(), a.view.transposed(),
                                                 c.view.transposed(), parameters_)
                                      : multiply(runtime_, a.view, b.view, c.view, parameters_);
+    if (owns_rows_) std::swap(result.grid.rows, result.grid.columns);
     result.counts.plain_bytes_between_ranks =
         static_cast<std::size_t>(runtime_.ranks().size() - 1) * m * k * sizeof(T);
     report(result, stopwatch.seconds());

@@ -97,10 +97,30 @@ TEST_F(Gemm, GivesRanksTheirPartsOfEachFormat) {
   }
 }
 
+TEST_F(Gemm, SendsOnlyTheResultOfALongInnerDimension) {
+  const auto x = whole_numbers<float>(2 * 301, 1);
+  std::vector<float> gram(4);
+  for (std::size_t index = 0; index < 4 * 301; ++index) {
+    gram[index % 4] += x[index / 4 * 2 + index % 4 / 2] * x[index / 4 * 2 + index % 2];
+  }
+  put("x.npy", npy(x, 2));
+  const Outcome outcome = run("gemm x.npy x.npy --transpose-a --check -o c.npy", 3);
+  EXPECT_TRUE(mentions(outcome.out, {"1 x 1 x 3 ranks: 32 bytes", "check passed"})) << outcome.err;
+  EXPECT_EQ(contents("c.npy"), npy(gram, 2));
+}
+
+TEST_F(Gemm, TakesOtherColumnsOfOneTableForB) {
+  put("t.csv", "1,2,3\n4,5,6\n");
+  ASSERT_TRUE(succeeds("gemm t.csv t.csv --transpose-a --columns-a 1-2 --columns-b 2-3 -o c.npy"));
+  EXPECT_EQ(values_in("c.npy", 2), (Values{22, 27, 29, 36}));
+}
+
 TEST_F(Gemm, SquaresAMatrixOfTheHarwellBoeingCollection) {
   const fs::path path = public_file("1138_bus.mtx");
   if (!fs::exists(path)) GTEST_SKIP() << path << " is missing";
-  ASSERT_TRUE(succeeds("gemm " + path.string() + ' ' + path.string() + " --check -o c.npy"));
+  const Outcome outcome =
+      run("gemm " + path.string() + ' ' + path.string() + " --check -o c.npy", 2);
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
   // The diagonal of the square of a symmetric matrix holds the squared norms of its rows.
   Values norms(1138);
   std::ifstream file(path);
