@@ -65,7 +65,7 @@ std::shared_ptr<void> map_file(int descriptor, std::size_t bytes) {
   return pages;
 }
 
-void allocate_on_host(Allocation& allocation, std::size_t bytes) {
+void allocate_on_host(Allocation& allocation, std::size_t bytes, Spread spread) {
   if (bytes >= huge_page) {
     bytes = round_up(bytes, huge_page);
     if (const std::size_t available = available_host_memory(); bytes > available) {
@@ -90,9 +90,12 @@ void allocate_on_host(Allocation& allocation, std::size_t bytes) {
                      .inode = status.st_ino};
   if (bytes < huge_page) return;
   // Shared memory gets huge pages only on this request, and only where it has a page already.
-  auto* const start = static_cast<volatile char*>(allocation.memory.get());
-  for (std::size_t offset = 0; offset < bytes; offset += huge_page) start[offset] = 0;
-  madvise(allocation.memory.get(), bytes, madvise_collapse);
+  const auto make_huge = [&](std::size_t first, std::size_t end) {
+    auto* const start = static_cast<char*>(allocation.memory.get());
+    for (std::size_t offset = first; offset < end; offset += huge_page) start[offset] = 0;
+    madvise(start + first, end - first, madvise_collapse);
+  };
+  spread == nullptr ? make_huge(0, bytes) : spread_ranges(spread, bytes, 8 * huge_page, make_huge);
 }
 
 std::shared_ptr<void> map_from_host(const MemoryName& name) {
@@ -124,7 +127,10 @@ std::shared_ptr<void> allocate_shared(std::size_t count, std::size_t element_siz
   if (count > (std::size_t{1} << 56) / element_size) {
     throw Error(fmt::format("out of memory: {} elements of {} bytes", count, element_size));
   }
-  const std::size_t bytes = count * element_size;
+  return allocate_shared(count * element_size, place, nullptr);
+}
+
+std::shared_ptr<void> allocate_shared(std::size_t bytes, Place place, Spread spread) {
   const auto allocation = std::make_shared<Allocation>();
   if (place.is_gpu()) {
     allocation->memory = allocate_on_gpu(bytes, place.gpu);
@@ -133,7 +139,7 @@ std::shared_ptr<void> allocate_shared(std::size_t count, std::size_t element_siz
       allocation->name.bytes = bytes;
     }
   } else {
-    allocate_on_host(*allocation, bytes);
+    allocate_on_host(*allocation, bytes, spread);
   }
   auto& [mutex, allocations] = registry();
   const std::scoped_lock lock(mutex);

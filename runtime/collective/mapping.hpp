@@ -28,6 +28,9 @@ struct Shared {
   std::shared_ptr<void> allocation;
 };
 
+/// As `allocate`, but `spread`, if not null, shares the clearing of host pages among cores.
+std::shared_ptr<void> allocate_shared(std::size_t bytes, Place place, Spread spread);
+
 /// Empty unless the range lies within one allocation that the others can map for use at `place`.
 Shared find_shared(const void* address, std::size_t bytes, Place place);
 

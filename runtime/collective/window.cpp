@@ -4,10 +4,10 @@
 #include <functional>
 #include <numeric>
 
-#include "runtime/collective/allocate.hpp"
 #include "runtime/collective/mapping.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/host_array.hpp"
+#include "runtime/core/spread.hpp"
 
 namespace starmeans::collective {
 
@@ -26,8 +26,8 @@ Window::Window(const Ranks& ranks, std::size_t bytes)
   };
   const bool has_neighbours = ranks.host_size() > 1;
   const auto allocate_own = [&] {
-    memory_[rank] =
-        has_neighbours ? allocate_shared(bytes, 1, Place::cores()) : allocate_pages(bytes);
+    memory_[rank] = has_neighbours ? allocate_shared(bytes, Place::cores(), spread_over_cores)
+                                   : allocate_pages(bytes);
   };
   if (!is_refused(allocate_own)) {
     const std::vector<MemoryName> names =

@@ -13,8 +13,8 @@ namespace starmeans::collective {
 class Window {
  public:
   Window() = default;
-  /// Collective, within Ranks::together. If the system refuses any rank to share memory, each
-  /// reaches only its own.
+  /// Collective, within Ranks::together and an Awake. If the system refuses any rank to share
+  /// memory, each reaches only its own.
   Window(const Ranks& ranks, std::size_t bytes);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }

@@ -40,25 +40,28 @@ void CoreGraph<T>::submit_batch(const std::vector<Product<T>>& blocks) {
   batch.sums.all = std::exchange(deferred_, {});
   const std::size_t adders = std::min(cores_, batch.sums.all.size());
   for (const Sum<T>& sum : batch.sums.all) batch.sums.elements_each += sum.to.size() / adders;
-  while (turns_.size() < blocks.size()) turns_.push_back(Data<std::byte>::owned(1));
+  while (chains_.size() < blocks.size()) chains_.push_back(Data<std::byte>::owned(1));
   for (std::size_t index = 0; index < std::max(blocks.size(), adders); ++index) {
     Task task(Place::cores());
     if (index < blocks.size() && !blocks[index].shape().empty()) {
-      task.add<MultiplyBlock<T>>(blocks[index], turns_[index]);
+      task.add<MultiplyBlock<T>>(blocks[index], chains_[index]);
       ++counts_.cpu_products;
     } else if (index >= adders) {
       continue;
     }
-    task.add<AddBlocks<T>>(&batch.sums, batch.running).submit();
+    if (adders > 0 || terms_ > 1) task.add<AddBlocks<T>>(&batch.sums, batch.running);
+    task.submit();
   }
 }
 
-/// Unlike a poll, a batch's end takes no time from the core that the caller shares with a worker.
+/// Unlike a poll, the end of an array takes no time from the core that the caller shares with a
+/// worker.
 template <class T>
 void CoreGraph<T>::finish() {
   term_ = (term_ + 1) % terms_;
   while (batches_.size() > (term_ > 0 ? 1 : 0)) batches_.pop_front();
   if (term_ > 0) return;
+  chains_.clear();
   for (std::size_t panel = 1; panel < std::min(parts_.k, first_term_.a.columns); ++panel) {
     add({partial_sum(panel), 1, first_term_.c});
   }

@@ -32,7 +32,7 @@ class CoreGraph {
   void add(const Sum<T>& sum);
 
  private:
-  /// The tasks that were submitted together. Its end waits for them.
+  /// Tasks that were submitted together. Its end waits for them, unless they only multiply.
   struct Batch {
     Sums<T> sums;
     Data<std::byte> running = Data<std::byte>::owned(1);
@@ -49,7 +49,7 @@ class CoreGraph {
   Product<T> first_term_;
   HostArray<T> partial_sums_;  ///< A copy of C for each part of the inner dimension but the first.
   std::vector<Sum<T>> deferred_;
-  std::vector<Data<std::byte>> turns_;  ///< Each orders the terms of one block.
+  std::vector<Data<std::byte>> chains_;  ///< Each orders one block's terms, and waits for them.
   std::deque<Batch> batches_;
 };
 

@@ -40,8 +40,7 @@ double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
 }  // namespace
 
 Shape plan_cores(Shape shape, std::size_t cores, std::size_t terms) {
-  // A block's terms follow one another, so only spare blocks let a fast core help a slow one.
-  if (terms > 1) return cut_into({shape.m, shape.n, shape.k * terms}, cores > 1 ? 2 * cores : 1);
+  shape.k *= terms;
   constexpr double least_flops = 4e6;
   const auto blocks = static_cast<std::size_t>(
       std::clamp(shape.flops() / least_flops, 1.0, static_cast<double>(cores)));
@@ -49,7 +48,8 @@ Shape plan_cores(Shape shape, std::size_t cores, std::size_t terms) {
   if (blocks == 1) return best;
   // More blocks even out cores of unequal speed, and are taken while they cost next to nothing.
   const double affordable = 1.02 * block_cost(shape, best);
-  for (std::size_t each = 2; each <= 8; each *= 2) {
+  // Terms are shallow already.
+  for (std::size_t each = 2; each <= (terms > 1 ? 2 : 8); each *= 2) {
     const Shape parts = cut_into(shape, blocks * each);
     if (static_cast<double>(each) * block_cost(shape, parts) <= affordable) best = parts;
   }

@@ -77,11 +77,13 @@ Pace Schedule::pace(bool for_gpus, std::size_t cores) const {
   // A core takes some 10 ms over this many elements; a GPU needs more to fill its pipeline.
   const std::size_t elements = for_gpus ? std::size_t{32} << 20 : cores << 20;
   const auto turns = [&](std::size_t side, std::size_t least, std::size_t width) {
-    return width == 0 ? 1 : std::max<std::size_t>(side / std::max(least, elements / width), 1);
+    const std::size_t length = width == 0 ? side : std::max(least, elements / width);
+    return side <= length ? 1 : (side + length / 2) / length;
   };
   const auto moved = [&](Role role, std::size_t count) { return moves[role] ? count : 0; };
-  // Each panel takes C to a GPU and back, and each piece of rows is another pass over B.
-  const std::size_t least_depth = for_gpus ? 8 * std::max(box.m, box.n) : 512;
+  // Each panel takes C to a GPU and back, and each piece of rows is another pass over B. OpenBLAS
+  // passes over C once for some 384 terms.
+  const std::size_t least_depth = for_gpus ? 8 * std::max(box.m, box.n) : 768;
   const Pace panels{turns(box.k, least_depth, moved(of_a, box.m) + moved(of_b, box.n)), true};
   if (panels.turns > 1 && moved(of_c, box.m) <= moved(of_b, box.k)) return panels;
   return {turns(box.m, 2048, moved(of_a, box.k) + moved(of_c, box.n)), false};

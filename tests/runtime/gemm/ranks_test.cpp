@@ -97,6 +97,7 @@ void expect_reference_on_every_grid() {
 TEST(ProductOnRanks, IsRightOnEveryGridAtEveryPace) { expect_reference_on_every_grid(); }
 
 TEST(ProductOnRanks, GoesByPostIfARankMayNotShareMemory) {
+  const Awake awake(runtime());
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit none{.rlim_cur = 0, .rlim_max = usual.rlim_max};
