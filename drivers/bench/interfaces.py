@@ -23,6 +23,7 @@ from .workloads import CPU_WORKLOADS, GPU_WORKLOADS, Workload, parse_workload
 
 ITERATIONS = 20
 BLOCK_VALUES = 1 << 25
+DISTINCT_ROWS_PER_CLUSTER = 64  # With fewer, a fit converges early.
 TARGET = 1.05
 
 PYTHON_FIT = """
@@ -48,10 +49,11 @@ def output_of(*command: object) -> str:
 
 def time_workload(
     workload: Workload, folder: Path, build_dir: Path, repeats: int
-) -> list[list[float]]:
-    """For each repeat, the seconds of the program, the library and Python, which take turns."""
+) -> tuple[list[list[float]], int]:
+    """Each repeat's seconds of the program, the library and Python; and the fit's iterations."""
     block, rest, start, out = (folder / name for name in ("b.npy", "r.npy", "s.npy", "out"))
-    rows = generate(min(workload.rows, BLOCK_VALUES // workload.columns), workload.columns)
+    distinct = max(BLOCK_VALUES // workload.columns, DISTINCT_ROWS_PER_CLUSTER * workload.k)
+    rows = generate(min(workload.rows, distinct), workload.columns)
     copies, left = divmod(workload.rows, len(rows))
     np.save(block, rows)
     np.save(rest, rows[:left])
@@ -70,7 +72,7 @@ def time_workload(
                 sys.exit(f"{caller[0]} found inertia {inertia}, the program {report['inertia']}")
             run.append(seconds)
         runs.append(run)
-    return runs
+    return runs, report["n_iter"]
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -99,6 +101,7 @@ def print_small_calls() -> None:
     fit = f"fit of 5,000 x 2, k = 15 ({ours[2]} and {theirs[2]} iterations)"
     for index, name in enumerate((fit, "predict of 100 rows")):
         print(f"| {name} | {1e3 * ours[index]:.3f} | {1e3 * theirs[index]:.3f} |", flush=True)
+    print()
     starmeans.shutdown()
 
 
@@ -117,16 +120,16 @@ def main() -> None:
         print_small_calls()
     if options.repeats == 0:
         return
-    print(f"\nMedians of {options.repeats}, with the least and the most.\n")
-    print(f"| workload | program ms | library ms | Python ms | ratios, target {TARGET} |")
-    print("| --- " * 5 + "|")
+    print(f"Medians of {options.repeats}, with the least and the most.\n")
+    print(f"| workload | iters | program ms | library ms | Python ms | ratios, target {TARGET} |")
+    print("| --- " * 6 + "|")
     for workload in options.workloads or (GPU_WORKLOADS if has_gpu else CPU_WORKLOADS):
         with tempfile.TemporaryDirectory(prefix="starmeans-bench-") as folder:
-            runs = time_workload(workload, Path(folder), options.build_dir, options.repeats)
+            runs, n_iter = time_workload(workload, Path(folder), options.build_dir, options.repeats)
         spreads = 1e3 * np.percentile(runs, [50, 0, 100], axis=0).T
         cells = [f"{median:.1f} ({least:.1f}, {most:.1f})" for median, least, most in spreads]
         ratios = ", ".join(f"{median / spreads[0, 0]:.2f}" for median in spreads[1:, 0])
-        print("|", " | ".join([workload.name, *cells, ratios]), "|", flush=True)
+        print("|", " | ".join([workload.name, str(n_iter), *cells, ratios]), "|", flush=True)
 
 
 if __name__ == "__main__":
