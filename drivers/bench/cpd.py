@@ -33,6 +33,7 @@ SPLATT_SETTINGS: dict[str, tuple[list[str], dict[str, str]]] = {
     "pinned": ([], PINNED),
     "csf-all": (["--csf", "all"], PINNED),
     "tile": (["--tile"], PINNED),
+    "csf-all-tile": (["--csf", "all", "--tile"], PINNED),
     "csf-all-passive": (["--csf", "all"], {"OMP_WAIT_POLICY": "passive"}),
     "4-threads": (["-t", "4"], PINNED),
     "1-thread": (["-t", "1"], PINNED),
