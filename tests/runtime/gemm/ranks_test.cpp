@@ -110,7 +110,7 @@ TEST(ProductOnRanks, GoesByPostIfARankMayNotShareMemory) {
 }
 
 TEST(ProductOnRanks, GivesTheSameBitsAgain) {
-  Operands<float> operands({8, 8, 1 << 20}, {.b = Order::column_major});
+  Operands<float> operands({24, 24, 140'000}, {.b = Order::column_major});
   operands.multiply();
   const std::vector<float> first = operands.c.values;
   EXPECT_TRUE(operands.multiply({.check = true}).check->passed());
