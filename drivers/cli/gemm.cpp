@@ -183,20 +183,23 @@ class GemmJob {
   }
 
   void judge(const gemm::Check& check) {
-    const char* const line = owns_rows_ ? "column" : "row";
-    const std::size_t lines = owns_rows_ ? shape_.n : shape_.m;
     if (!check.passed()) {
-      throw Error(
-          fmt::format("the check failed, and nothing was written: {} {} has a residual of "
-                      "{:.2g}, and {:.2g} is allowed",
-                      line, check.worst_row, check.residual, check.tolerance));
+      throw Error(fmt::format(
+          "the check failed, and nothing was written: {} {} has a residual of "
+          "{:.2g}, and {:.2g} is allowed",
+          owns_rows_ ? "column" : "row", check.worst_row, check.residual, check.tolerance));
     }
-    if (check.skipped_rows > 0) {
-      console_.warn(
-          fmt::format("{} of {} {}s cannot be checked, because of NaN, infinity or overflow",
-                      check.skipped_rows, lines, line));
-    }
-    if (check.skipped_rows == lines) return;
+    const auto is_any_left = [&](std::size_t skipped, std::size_t all, const char* lines) {
+      if (skipped > 0) {
+        console_.warn(
+            fmt::format("{} of {} {} cannot be checked, because of NaN, infinity or overflow",
+                        skipped, all, lines));
+      }
+      return skipped < all;
+    };
+    auto [rows, columns] = std::pair(check.skipped_rows, check.skipped_columns);
+    if (owns_rows_) std::swap(rows, columns);
+    if (!is_any_left(rows, shape_.m, "rows") || !is_any_left(columns, shape_.n, "columns")) return;
     console_.result(fmt::format("check passed: residual {:.2g}, and {:.2g} is allowed",
                                 check.residual, check.tolerance));
   }

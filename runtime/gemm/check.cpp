@@ -47,7 +47,12 @@ Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
 
   std::vector<Entry> own_rows(own.a.rows);
   if (own.alpha != 0 && shape_.k > 0) {
-    const std::vector<Entry> b = times_signs(own.b, held[of_b].columns, in_bands);
+    std::vector<Entry> b = times_signs(own.b, held[of_b].columns, in_bands);
+    const auto is_finite = [](const Entry& row) { return std::isfinite(row.size); };
+    if (ranks.any([&] { return !std::ranges::all_of(b, is_finite); })) {
+      skip_columns(own.b, in_bands);
+      b = times_signs(own.b, held[of_b].columns, in_bands);
+    }
     own_rows = over_rows<Entry>(runtime, own.a, [&](Entry& entry, Wide value, std::size_t inner) {
       entry.value += own.alpha * value * b[inner].value;
       entry.size += std::abs(own.alpha * value) * b[inner].size;
@@ -70,11 +75,24 @@ Checker<T>::Checker(Runtime& runtime, const Bands& bands, const Product<T>& own)
 }
 
 template <class T>
+void Checker<T>::skip_columns(Matrix<const T> b, bool in_bands) {
+  const std::vector<Entry> own =
+      over_rows<Entry>(runtime_, b.transposed(),
+                       [](Entry& entry, Wide value, std::size_t) { entry.size += value * value; });
+  const std::vector<Entry> all = in_bands ? runtime_.ranks().join<Entry>(own) : sum_over_ranks(own);
+  for (std::size_t column = 0; column < shape_.n; ++column) {
+    if (!std::isfinite(all[column].size)) signs_[column] = 0;
+  }
+}
+
+template <class T>
 auto Checker<T>::times_signs(Matrix<const T> part, Range columns, bool joined) const
     -> std::vector<Entry> {
   std::vector<Entry> rows =
       over_rows<Entry>(runtime_, part, [&](Entry& entry, Wide value, std::size_t column) {
-        entry.value += value * signs_[columns.first + column];
+        const std::int8_t sign = signs_[columns.first + column];
+        if (sign == 0) return;
+        entry.value += value * sign;
         entry.size += value * value;
       });
   if (joined) rows = sum_over_ranks(rows);
@@ -101,6 +119,7 @@ Check Checker<T>::compare() const {
   const auto inner = static_cast<double>(shape_.k);
   const double run = std::min<double>(inner, max_panel_depth);
   Check check{.tolerance = unit_roundoff * (4 * std::sqrt(run) + 8 + inner / max_panel_depth)};
+  check.skipped_columns = static_cast<std::size_t>(std::ranges::count(signs_, 0));
   const std::vector<Entry> found = times_signs(c_, c_columns_);
   for (std::size_t row = 0; row < shape_.m; ++row) {
     const auto [value, size] = expected_[row];

@@ -28,6 +28,9 @@ class Checker {
     Wide size = 0;
   };
 
+  /// Collective. Leaves out the columns of B that are not finite, which would spoil every row.
+  void skip_columns(Matrix<const T> b, bool in_bands);
+
   /// For a part of B or C: each row's product with the signs, and its norm. Collective if the rows
   /// are to be `joined` with the other ranks' columns.
   [[nodiscard]] std::vector<Entry> times_signs(Matrix<const T> part, Range columns,
@@ -39,7 +42,7 @@ class Checker {
   Shape shape_;
   Matrix<const T> c_;
   Range c_columns_;
-  std::vector<std::int8_t> signs_;
+  std::vector<std::int8_t> signs_;  ///< 0 for a column that is skipped.
   std::vector<Entry> expected_;
   Wide underflow_ = 0;  ///< Adds to the size of every row.
   Wide overflow_ = 0;   ///< The size from which a row may be infinite.

@@ -61,7 +61,8 @@ struct Check {
   double residual = 0;  ///< Of the worst row.
   double tolerance = 0;
   std::size_t worst_row = 0;
-  std::size_t skipped_rows = 0;  ///< Their input has a NaN or an infinity, or they may overflow.
+  std::size_t skipped_rows = 0;     ///< Their input has a NaN or an infinity, or they may overflow.
+  std::size_t skipped_columns = 0;  ///< Those of B that have a NaN or an infinity.
 
   [[nodiscard]] bool passed() const { return residual <= tolerance; }
 };

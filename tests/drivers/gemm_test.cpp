@@ -156,6 +156,10 @@ TEST_F(Gemm, SaysWhatNanKeepsFromTheCheck) {
   const Values values = values_in("c.npy", 2);
   EXPECT_TRUE(std::isnan(values[0]) && std::isnan(values[1]));
   EXPECT_EQ(Values(values.begin() + 2, values.end()), (Values{-1, 13, INFINITY, -INFINITY}));
+
+  const Outcome on_ranks = run("gemm a.txt b.npy -o c.npy --check", 2);
+  EXPECT_TRUE(mentions(on_ranks.err, {"2 of 3 rows"})) << on_ranks.err;
+  EXPECT_TRUE(mentions(on_ranks.out, {"check passed"}));
 }
 
 TEST_F(Gemm, RefusesWrongShapesAndUsage) {

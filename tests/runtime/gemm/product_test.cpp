@@ -234,6 +234,16 @@ TEST(ProductCheck, FindsOneWrongEntry) {
   EXPECT_FALSE(checked<float>(single, [](Matrix<float> c) { c(3, 0) = not_a_number; }).passed());
 }
 
+TEST(ProductCheck, SkipsOnlyTheColumnsThatANanInBReaches) {
+  Operands<float> operands({70, 50, 60});
+  operands.b.view()(7, 20) = not_a_number;
+  const gemm::Check check = checked<float>(operands, [](Matrix<float>) {});
+  EXPECT_TRUE(check.passed());
+  EXPECT_EQ(check.skipped_rows, 0U);
+  EXPECT_EQ(check.skipped_columns, 1U);
+  EXPECT_FALSE(checked<float>(operands, [](Matrix<float> c) { c(0, 0) += 1; }).passed());
+}
+
 TEST(ProductCheck, FindsOneLostPanelOfALongSum) {
   Operands<float> operands({8, 4, 1 << 18});
   const auto lose_a_panel = [&](Matrix<float> c) {
