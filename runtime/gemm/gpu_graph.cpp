@@ -120,7 +120,10 @@ void GpuGraph<T>::finish(bool keep_b) {
   counts_.plain_bytes_to_gpus +=
       plain_uploads_.of(product_.shape(), product_.b.data, Route::plain) * sizeof(T);
   a_tiles_.clear([](Factor& factor) { factor = {}; });
-  c_tiles_.clear([](Data<T>& c) { c.send_home(); });
+  c_tiles_.clear([](Data<T>& c) {
+    c.wait_home();  // Sees the end sooner than send_home alone.
+    c.send_home();
+  });
   if (!keep_b) {
     b_tiles_.clear([](Factor& factor) { factor = {}; });
     plain_uploads_ = Uploads(plan_);
