@@ -27,12 +27,14 @@ bool is_gzip(const File& file, const Path& path) {
   return magic == std::array{'\x1f', '\x8b'};
 }
 
-bool needs_unpacking(const File& file, const Path& path) {
+}  // namespace
+
+bool Source::needs_unpacking(const File& file, const Path& path) {
   if (std::filesystem::is_directory(path)) reject(path, "is a folder; name a file");
   return !std::filesystem::is_regular_file(path) || is_gzip(file, path);
 }
 
-void unpack(const File& file, const Path& path, const File& scratch) {
+void Source::unpack(const File& file, const Path& path, const File& scratch) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzdopen(dup(file.descriptor()), "rb"),
                                                           gzclose);
   if (!packed) throw Error(fmt::format("{}: out of memory or descriptors", path.string()));
@@ -56,8 +58,6 @@ void unpack(const File& file, const Path& path, const File& scratch) {
   }
 }
 
-}  // namespace
-
 Source::Source(Path path, const Path& scratch_folder) : path_(std::move(path)) {
   const File file = File::for_reading(path_);
   if (needs_unpacking(file, path_)) {
@@ -66,22 +66,6 @@ Source::Source(Path path, const Path& scratch_folder) : path_(std::move(path)) {
     unpacked_ = scratch.map();
   }
   size_ = unpacked_ ? unpacked_->bytes().size() : file.size();
-}
-
-Source::Source(const Ranks& ranks, Path path, const Path& copy) : path_(std::move(path)) {
-  const bool is_copied = ranks.any([&] {
-    if (ranks.rank() != 0) return false;
-    const File file = File::for_reading(path_);
-    if (!needs_unpacking(file, path_)) return false;
-    const File scratch = File::for_writing(copy);
-    unpack(file, path_, scratch);
-    if (ranks.host_size() < ranks.size()) scratch.sync();
-    return true;
-  });
-  const File file = File::for_reading(is_copied ? copy : path_);
-  if (is_copied) unpacked_ = file.map();
-  size_ = file.size();
-  require_same_size(ranks, path_, size_);
 }
 
 std::string Source::head() const {
@@ -106,14 +90,6 @@ void Source::read(std::uint64_t offset, std::byte* out, std::size_t bytes, std::
   for (std::size_t run = 0; run < count; ++run) {
     file.read(offset + run * stride, out + run * bytes, bytes);
   }
-}
-
-void require_same_size(const Ranks& ranks, const Path& path, std::uint64_t bytes) {
-  const auto [least, most] = std::ranges::minmax(ranks.gather(bytes));
-  if (least == most) return;
-  reject(path, fmt::format("the input has {} bytes on one rank and {} on another; all ranks must "
-                           "see the same files",
-                           least, most));
 }
 
 }  // namespace starmeans::io

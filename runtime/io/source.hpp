@@ -32,6 +32,9 @@ class Source {
             std::uint64_t stride = 0) const;
 
  private:
+  static bool needs_unpacking(const File& file, const Path& path);
+  static void unpack(const File& file, const Path& path, const File& scratch);
+
   Path path_;
   std::uint64_t size_ = 0;
   std::optional<Mapping> unpacked_;
