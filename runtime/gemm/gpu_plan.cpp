@@ -9,14 +9,14 @@ namespace starmeans::gemm {
 namespace {
 
 // Speeds of an H100 on PCIe 5. Only their proportions matter, and only to the speed of the plan.
-constexpr double link_rate = 45e9;
+constexpr double link_rate = 49e9;
 constexpr double memory_rate = 2.5e12;
 constexpr double plain_flops = 55e12;
-constexpr double split_flops = 190e12;
+constexpr double split_flops = 250e12;
 constexpr double copy_latency = 20e-6;
 constexpr double kernel_latency = 15e-6;
 constexpr double task_latency = 60e-6;
-constexpr double split_latency = 100e-6;
+constexpr double split_latency = 60e-6;
 constexpr std::size_t multiprocessors = 132;
 
 constexpr std::size_t max_tile_elements = std::size_t{1} << 27;
@@ -61,7 +61,7 @@ class Planner {
         copy_b_(copy_seconds(job.orders[1], tile.k, job.shape.k, tile.n, job.shape.n)),
         copy_c_(copy_seconds(job.orders[2], tile.m, job.shape.m, tile.n, job.shape.n)) {
     // Multiprocessors that a last wave leaves idle cost as much as the others.
-    const std::size_t wave = multiprocessors * (job.splits ? 256 * 128 : 64 * 64);
+    const std::size_t wave = multiprocessors * (job.splits ? 256 * 128 : 128 * 64);
     const double arithmetic = 2 * real(round_up(tile.m * tile.n, wave)) * real(tile.k) /
                               (job.splits ? split_flops : plain_flops);
     // About half of the time to read and write C is hidden.
@@ -91,18 +91,23 @@ class Planner {
             .splits = job_.splits};
   }
 
-  /// As much of C as fits stays, and each panel of A and B arrives during the one before.
+  /// As much of C as fits stays, and the panels of A and B pass. Tiles are sent for as far ahead
+  /// as A has slots, and those rows of products must outlast the upload of a panel of B.
   [[nodiscard]] GpuPlan with_passing_panels(std::size_t columns) const {
-    const std::size_t b_slots = std::max(2 * columns, 1 + spare_slots);
-    const std::size_t fixed = spare_slots * a_bytes_ + b_slots * b_bytes_;
-    const std::size_t fitting =
-        (job_.budget - std::min(job_.budget, fixed)) / (a_bytes_ + columns * c_bytes_);
+    const auto ahead = static_cast<std::size_t>(
+        std::ceil((real(columns) * copy_b_ + copy_a_) / (real(columns) * product_)));
+    const std::size_t b_slots = 2 * columns;
+    const auto left_by = [&](std::size_t a_slots) {
+      return job_.budget - std::min(job_.budget, a_slots * a_bytes_ + b_slots * b_bytes_);
+    };
+    const std::size_t fitting = std::max(left_by(ahead + spare_slots) / (columns * c_bytes_),
+                                         left_by(spare_slots) / (a_bytes_ + columns * c_bytes_));
     const std::size_t rows =
         ceil_div(tiles_.m, ceil_div(tiles_.m, std::clamp<std::size_t>(fitting, 1, tiles_.m)));
     return {.tile = tile_,
             .block_rows = rows,
             .block_columns = columns,
-            .a_slots = std::min(rows + spare_slots, tiles_.m * tiles_.k),
+            .a_slots = std::min(std::min(rows, ahead) + spare_slots, tiles_.m * tiles_.k),
             .b_slots = std::min(b_slots, tiles_.n * tiles_.k),
             .c_slots = rows * columns,
             .splits = job_.splits};
@@ -121,7 +126,8 @@ class Planner {
       slots += more;
       rest -= more * bytes;
     };
-    grow(plan.b_slots, job_.recurring_bands * tiles_.n * tiles_.k, b_bytes_);
+    grow(plan.b_slots, std::min(job_.b_recurs ? max_slots : 1 + spare_slots, tiles_.n * tiles_.k),
+         b_bytes_);
     if (plan.block_columns < tiles_.n) grow(plan.a_slots, tiles_.m * tiles_.k, a_bytes_);
     if (!keeps_band) {
       grow(plan.c_slots, std::min(2 * plan.c_slots, tiles_.m * tiles_.n), c_bytes_);
@@ -144,7 +150,7 @@ class Planner {
     const double waiting = lacking * copy_c_ * (1 - 1 / (rounds * blocks));
     const double idle = std::max(0.0, waiting - 2 * (rows * columns - 1) * product_);
     const auto split = [&](std::size_t bytes) {
-      return job_.splits ? split_latency + 4 * real(bytes) / memory_rate : 0;
+      return job_.splits ? split_latency + 2 * real(bytes) / memory_rate : 0;
     };
     const auto block = [&](double share_of_a, double share_of_b) {
       const double a_tiles = share_of_a * rows * panels;
@@ -163,12 +169,15 @@ class Planner {
     return round(1) + (rounds - 1) * round(a_again) + ends;
   }
 
-  /// A line that is cut short costs about as much as 256 more bytes.
+  /// A jump from one line to the next costs as much as an eighth of the gap would, up to 6 KB.
   [[nodiscard]] double copy_seconds(Order order, std::size_t rows, std::size_t all_rows,
                                     std::size_t columns, std::size_t all_columns) const {
-    const std::size_t cuts = order == Order::row_major ? (columns < all_columns ? rows : 0)
-                                                       : (rows < all_rows ? columns : 0);
-    return copy_latency + real(rows * columns * job_.element_bytes + 256 * cuts) / link_rate;
+    const bool by_rows = order == Order::row_major;
+    const std::size_t gap = by_rows ? all_columns - columns : all_rows - rows;
+    const std::size_t jump = std::min<std::size_t>(gap * job_.element_bytes / 8, 6000);
+    const std::size_t bytes =
+        rows * columns * job_.element_bytes + jump * (by_rows ? rows : columns);
+    return copy_latency + real(bytes) / link_rate;
   }
 
   const GpuJob& job_;

@@ -30,10 +30,10 @@ Shape cut_into(Shape shape, std::size_t blocks) {
   return best;
 }
 
-/// At 60% of the speed of a recent core, because a GPU that waits for the cores loses more than it
-/// could gain.
+/// At two thirds of the speed of a recent core, because a GPU that waits for the cores loses more
+/// than it could gain.
 double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
-  const double multiply_adds_per_second = 140e9 / static_cast<double>(element_bytes);
+  const double multiply_adds_per_second = 180e9 / static_cast<double>(element_bytes);
   return block_cost(shape, cut_into(shape, cores)) / multiply_adds_per_second;
 }
 

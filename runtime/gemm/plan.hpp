@@ -16,8 +16,7 @@ struct GpuJob {
   std::size_t budget = 0;
   bool splits = false;
   bool reads_c = false;
-  /// If products of this shape follow one another, among how many bands of B they take turns.
-  std::size_t recurring_bands = 0;
+  bool b_recurs = false;             ///< Whether more products of this shape and this B follow.
   std::array<Order, 3> orders = {};  ///< Of A, B and C.
 };
 

@@ -95,7 +95,7 @@ class RankGraph {
   [[nodiscard]] Workload<T> workload() const {
     Workload<T> workload{.own = own_,
                          .largest = product_in(0).shape(),
-                         .recurring_bands = pace_.stays(of_b) ? 1U : 0U,
+                         .b_recurs = pace_.stays(of_b),
                          .buffers = {{static_cast<T*>(window_.of(rank_)), buffers_.size()}},
                          .terms = buffers_.ahead() > 1 ? pace_.turns : 1};
     // A GPU never sees what is not used in place, so that need not be pinned.

@@ -34,7 +34,7 @@ GpuJob job_for(Runtime& runtime, const Workload<T>& workload, const Parameters& 
              .splits = std::is_same_v<T, float> && parameters.precision == Precision::automatic &&
                        is_worth_splitting(workload.largest),
              .reads_c = parameters.beta != 0,
-             .recurring_bands = workload.recurring_bands,
+             .b_recurs = workload.b_recurs,
              .orders = {workload.own.a.order, workload.own.b.order, workload.own.c.order}};
   for (int gpu = 0; gpu < runtime.gpus(); ++gpu) {
     job.budget = std::min(job.budget, gpu_budget(runtime, gpu));
@@ -57,7 +57,7 @@ Product<T> slice(const Product<T>& product, Sharing::Side side, Range range) {
 template <class T>
 Workers<T>::Workers(Runtime& runtime, const Workload<T>& workload, const Parameters& parameters,
                     Counts& counts)
-    : sharing_(workload.largest), b_recurs_(workload.recurring_bands > 0) {
+    : sharing_(workload.largest), b_recurs_(workload.b_recurs) {
   const auto gpus = static_cast<std::size_t>(runtime.gpus());
   const auto cores = static_cast<std::size_t>(runtime.cpu_workers());
   if (gpus > 0 && !workload.largest.empty()) {

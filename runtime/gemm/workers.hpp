@@ -16,7 +16,7 @@ template <class T>
 struct Workload {
   Product<T> own;  ///< What it passed.
   Shape largest;
-  std::size_t recurring_bands = 0;         ///< As in GpuJob.
+  bool b_recurs = false;                   ///< As in GpuJob.
   std::vector<std::span<T>> buffers = {};  ///< The other memory that they use.
   std::size_t terms = 1;                   ///< As in CoreGraph; several only if no GPU takes part.
 };

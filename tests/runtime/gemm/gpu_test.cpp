@@ -63,7 +63,7 @@ TEST_F(GpuTiles, FitTinyBudgetsAndAreCounted) {
                          budget,
                          false,
                          true,
-                         0,
+                         false,
                          {Order::row_major, Order::column_major, Order::row_major}});
     const std::size_t planned = gemm::Uploads(plan).of(shape, nullptr, gemm::Route::back_and_forth);
     const gemm::Counts& counts = operands.result.counts;

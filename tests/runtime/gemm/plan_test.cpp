@@ -75,6 +75,14 @@ TEST(GpuPlans, SplitTheInnerDimensionWhenBandsDoNotFit) {
   EXPECT_LE(uploads(large, plan), 6 * large.m * large.k);
 }
 
+TEST(GpuPlans, CopyLongLinesOfALargeMatrix) {
+  for (const std::size_t element : {4, 8}) {
+    const GpuPlan plan = *plan_gpu({large, element, 2 * gigabyte, element == 4});
+    EXPECT_GE(plan.tile.k * element, 8192U);
+    EXPECT_GE(plan.tile.n * element, 32768U);
+  }
+}
+
 TEST(Walks, ReuseTheLastBandOfEachRound) {
   const Shape shape{40, 30, 10};
   const GpuPlan bands{.tile = {10, 10, 10}, .a_slots = 1, .b_slots = 1, .c_slots = 1};
