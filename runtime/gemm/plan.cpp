@@ -30,10 +30,10 @@ Shape cut_into(Shape shape, std::size_t blocks) {
   return best;
 }
 
-/// At two thirds of the speed of a recent core, because a GPU that waits for the cores loses more
-/// than it could gain.
+/// At the speed of a core whose hyperthread is busy, because a GPU that waits for the cores loses
+/// more than it could gain.
 double core_seconds(Shape shape, std::size_t element_bytes, std::size_t cores) {
-  const double multiply_adds_per_second = 180e9 / static_cast<double>(element_bytes);
+  const double multiply_adds_per_second = 110e9 / static_cast<double>(element_bytes);
   return block_cost(shape, cut_into(shape, cores)) / multiply_adds_per_second;
 }
 
@@ -77,18 +77,19 @@ double plan_cpu_share(const GpuJob& job, std::size_t gpus, std::size_t cores) {
     return plan ? plan->seconds : std::numeric_limits<double>::infinity();
   };
   constexpr double starting_a_gpu = 1e-3;
+  constexpr double last_core_delay = 10e-3;  // To wake, touch fresh pages and add partial sums.
   constexpr double least_gain = 0.03;
   const double cores_alone = on_cores(1);
   if (cores_alone < starting_a_gpu) return 1;
   const double gpus_alone = on_gpus(1);
   if (std::isinf(gpus_alone)) return 0;  // For the caller to refuse.
-  double share = gpus_alone / (gpus_alone + cores_alone);
-  if (share < least_gain) return 0;
+  const double best_alone = cores_alone < gpus_alone ? 1 : 0;
+  double share = (gpus_alone - last_core_delay) / (gpus_alone + cores_alone);
+  if (share < least_gain) return best_alone;
   // A thin slice takes the cores longer than its part of the whole.
   share *= std::min(1.0, share * cores_alone / on_cores(share));
-  const double together = std::max(on_cores(share), on_gpus(1 - share));
-  if (together < (1 - least_gain) * std::min(gpus_alone, cores_alone)) return share;
-  return cores_alone < gpus_alone ? 1 : 0;
+  const double together = std::max(on_cores(share) + last_core_delay, on_gpus(1 - share));
+  return together < (1 - least_gain) * std::min(gpus_alone, cores_alone) ? share : best_alone;
 }
 
 }  // namespace starmeans::gemm

@@ -116,6 +116,7 @@ TEST(CorePlans, ShareWhereItPays) {
   EXPECT_EQ(share({50, 50, 50}, 1, 0), 0);
   EXPECT_GT(share(tall, 1, 14), 0.03);
   EXPECT_LT(share(tall, 1, 14), 0.2);
+  EXPECT_EQ(share({512, 512, 65536}, 1, 14), 0);
   EXPECT_GT(share(deep, 1, 14), 0.03);
   EXPECT_EQ(shared_shape(deep, 0.25, 2).k, deep.k / 4);
   EXPECT_EQ(shared_shape(deep, 0.25, 2).m, deep.m / 2);
