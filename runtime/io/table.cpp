@@ -166,7 +166,8 @@ void Table::reject_cell(const Cells& cells, std::uint64_t line, std::size_t colu
   if (layout_.has_header && !text.empty() && same_name(text, layout_.names[column])) {
     problem +=
         " repeats the header; delete the line, or give the files that were joined one by one";
-  } else if (line == line_of(0) && std::ranges::none_of(cells, holds_number)) {
+  } else if (line == line_of(0) && (cells.size() > 1 || !text.empty()) &&
+             std::ranges::none_of(cells, holds_number)) {
     problem +=
         " is not a number, nor is any cell of this first row; if it holds a title, units "
         "or a second header, delete it";

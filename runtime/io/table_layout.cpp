@@ -321,8 +321,9 @@ TableLayout table_layout(const Path& path, std::string_view text, const TableOpt
     return layout;
   }
 
-  // Columns at the right that are empty throughout come from a trailing separator.
-  std::size_t width = 0;
+  // Columns at the right that are empty throughout come from a trailing separator. The first
+  // stays, so that rows of empty cells are reported.
+  std::size_t width = 1;
   for (const Record& record : split.records) {
     if (record.cells.size() == split.cells) width = std::max(width, filled_width(record.cells));
   }

@@ -138,6 +138,8 @@ TEST(Tables, RowLabelsMayLackAHeaderCell) {
 
 TEST(Tables, RowsOfMissingValuesAreNotLostSilently) {
   EXPECT_TRUE(refused("x\n1\n\"\"\n2\n3\n", {"line 3", "empty"}));
+  EXPECT_TRUE(refused("\"\"\n\"\"\n", {"line 2", "cell is empty"}));
+  EXPECT_TRUE(refused("\"\"\n", {"line 1", "cell is empty"}, {.header = false}));
   for (std::size_t piece_bytes = 1; piece_bytes < 20; ++piece_bytes) {
     EXPECT_EQ(indexed("x,y\n,\n1,2\n\n,\n3,4\n,\n", {}, piece_bytes).empty_rows(), 3);
   }
