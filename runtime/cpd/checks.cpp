@@ -9,6 +9,7 @@
 
 #include "codelets/collective/sparse_rows.hpp"
 #include "runtime/core/error.hpp"
+#include "runtime/core/inventory.hpp"
 #include "runtime/cpd/sorting.hpp"
 
 namespace starmeans::cpd {
@@ -17,10 +18,6 @@ namespace {
 template <class... Arguments>
 void require(bool condition, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   if (!condition) throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
-}
-
-double host_budget(const Ranks& ranks) {
-  return static_cast<double>(available_host_memory()) / ranks.host_size();
 }
 
 /// What a rank needs for each row of a mode, used or not: its share of the result, the row's place,
@@ -58,7 +55,7 @@ void check_shape(const Ranks& ranks, TensorView tensor, const Parameters& parame
     bytes += static_cast<double>(size) * bytes_per_row(ranks, parameters.rank) +
              static_cast<double>(used * format.lines() * sizeof(Line));
   }
-  const double budget = host_budget(ranks);
+  const auto budget = static_cast<double>(host_budget(ranks));
   require(bytes <= budget,
           "factors of {} rows and {} columns need {:.1f} GB on each rank, which has {:.1f} GB; "
           "number the indices without gaps, or lower the rank",
@@ -163,8 +160,8 @@ void check_agreement(const Ranks& ranks, TensorView tensor, const Parameters& pa
 }  // namespace
 
 std::uint64_t most_rows(const Ranks& ranks, unsigned rank) {
-  return std::min(max_size,
-                  static_cast<std::uint64_t>(host_budget(ranks) / bytes_per_row(ranks, rank)));
+  return std::min(max_size, static_cast<std::uint64_t>(static_cast<double>(host_budget(ranks)) /
+                                                       bytes_per_row(ranks, rank)));
 }
 
 void check_job(Runtime& runtime, TensorView tensor, const Parameters& parameters) {
@@ -186,7 +183,7 @@ void check_room(const Ranks& ranks, const Tensor& share, const Parameters& param
       storage == Storage::csf ? 1 : share.order() - (storage == Storage::csr ? 1 : 0);
   const double bytes = static_cast<double>(share.count()) * share.order() *
                        static_cast<double>(4UL * indices + size_of(parameters.dtype));
-  const double budget = host_budget(ranks);
+  const auto budget = static_cast<double>(host_budget(ranks));
   require(bytes <= budget,
           "{} nonzeros need at least {:.1f} GB more on a rank that has {:.1f} GB; use more hosts",
           share.count(), bytes / 1e9, budget / 1e9);

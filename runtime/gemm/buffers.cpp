@@ -8,7 +8,7 @@
 
 #include "codelets/portable.hpp"
 #include "runtime/core/error.hpp"
-#include "runtime/core/host_array.hpp"
+#include "runtime/core/inventory.hpp"
 
 namespace starmeans::gemm {
 
@@ -44,8 +44,7 @@ Buffers plan_buffers(Runtime& runtime, const Schedule& schedule, const Parameter
   const Ranks& ranks = runtime.ranks();
   const std::vector<Means> all =
       ranks.gather(Means{runtime.gpus() > 0 && parameters.cpu_share != 1,
-                         static_cast<std::size_t>(runtime.cpu_workers()),
-                         available_host_memory() / static_cast<std::size_t>(ranks.host_size())});
+                         static_cast<std::size_t>(runtime.cpu_workers()), host_budget(ranks)});
   const bool uses_gpus = std::ranges::any_of(all, &Means::uses_gpus);
   const std::size_t cores = std::ranges::max(all, {}, &Means::cores).cores;
   const std::size_t free_bytes = std::ranges::min(all, {}, &Means::free_bytes).free_bytes;
