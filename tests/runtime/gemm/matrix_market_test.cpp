@@ -38,7 +38,7 @@ Values read(const std::string& text, std::size_t piece_bytes = 4, bool by_rows =
 }
 
 TEST(MatrixMarket, ReadsArraysColumnByColumnInPiecesOfAnySize) {
-  for (const std::size_t piece : {1, 2, 3, 5, 11}) {
+  for (std::size_t piece = 1; piece < 12; ++piece) {
     EXPECT_EQ(read("array real general\n2 3\n1\n4\n% note\n2\r\n\r\n5\r3\n6", piece),
               (Values{1, 2, 3, 4, 5, 6}));
     EXPECT_EQ(read("array integer symmetric\n3 3\n1\n2\n3\n4\n5\n6\n\n\n", piece),
@@ -65,6 +65,12 @@ TEST(MatrixMarket, ReadsBandsOfColumnsWithTheirMirroredEntries) {
   for (const std::string text : {"array real skew-symmetric\n3 3\n1\n0\n3\n",
                                  "coordinate real skew-symmetric\n3 3 3\n3 2 1\n2 1 1\n3 2 2\n"}) {
     EXPECT_EQ(read(text, 1, false), (Values{0, 1, 0, -1, 0, 3, 0, -3, 0}));
+  }
+  for (const bool by_rows : {true, false}) {
+    EXPECT_EQ(read("array real symmetric\n3 3\n1\n2\n3\n4\n5\n0\n", 1, by_rows),
+              (Values{1, 2, 3, 2, 4, 5, 3, 5, 0}));
+    EXPECT_EQ(read("coordinate real symmetric\n3 3 3\n2 2 4\n3 1 3\n3 2 5\n", 1, by_rows),
+              (Values{0, 0, 3, 0, 4, 5, 3, 5, 0}));
   }
 }
 
