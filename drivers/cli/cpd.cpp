@@ -70,8 +70,7 @@ class CpdJob {
                        options_.positions};
     std::erase(inputs, io::Path());
     folder_.claim(names, inputs);
-    ranks_.together([&] {
-      if (ranks_.rank() != 0) return;
+    ranks_.on_first_rank([&] {
       for (std::size_t mode = 0; mode < sizes_.size(); ++mode) {
         folder_.reserve(names[mode], sizes_[mode] * parameters_.rank * size_of(parameters_.dtype));
       }
@@ -80,8 +79,7 @@ class CpdJob {
 
   void read_side_files() {
     const auto open = [&](const io::Path& path) {
-      io::refuse_shared_pipe(path, ranks_.size());
-      return io::Source(path, folder_.work_folder());
+      return io::Source::on_each_of(ranks_.size(), path, folder_.work_folder());
     };
     cpd::Distribution& distribution = parameters_.distribution;
     if (!options_.owners.empty()) {
@@ -131,8 +129,7 @@ class CpdJob {
                             {io::Element::float64, result.lambda.data(), all}, true);
     });
     const Json json = report(result, writing.seconds());
-    ranks_.together([&] {
-      if (!is_first) return;
+    ranks_.on_first_rank([&] {
       io::write_file(folder_.staged(io::ResultFolder::report_name),
                      json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
     });

@@ -15,7 +15,6 @@
 namespace starmeans::cli {
 namespace {
 
-const std::string report_name(io::ResultFolder::report_name);
 /// Keeps the start of a fit that goes on from the centroids that it replaces.
 constexpr const char* start_name = "start.npy";
 
@@ -123,6 +122,7 @@ class Fit {
   }
 
   void claim() {
+    const std::string report_name(io::ResultFolder::report_name);
     std::vector<std::string> names;
     for (const std::size_t k : counts_) {
       std::ranges::copy(job_.model_names(prefix(k)), std::back_inserter(names));

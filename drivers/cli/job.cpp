@@ -70,7 +70,7 @@ void Job::claim(const std::vector<std::string>& names) {
 }
 
 void Job::reserve_labelling(const std::string& prefix) {
-  on_first_rank([&] {
+  runtime_.ranks().on_first_rank([&] {
     folder_.reserve(prefix + "labels.npy", input_->rows() * sizeof(std::int32_t));
     if (!options_.distances) return;
     folder_.reserve(prefix + "distances.npy", input_->rows() * sizeof(double));
@@ -78,7 +78,7 @@ void Job::reserve_labelling(const std::string& prefix) {
 }
 
 void Job::reserve_model(const std::string& prefix, std::size_t clusters) {
-  on_first_rank([&] {
+  runtime_.ranks().on_first_rank([&] {
     folder_.reserve(prefix + "centroids.npy", clusters * input_->columns() * sizeof(double));
   });
 }
@@ -145,7 +145,7 @@ std::vector<std::string> Job::labelling_names(const std::string& prefix) const {
 }
 
 void Job::write_centroids(const std::string& name, const io::Model& model) {
-  on_first_rank([&] {
+  runtime_.ranks().on_first_rank([&] {
     io::write_matrix(folder_.staged(name), model.centroids, model.columns);
     io::write_metadata(folder_.staged(io::metadata_path(name).string()), model);
   });
@@ -154,7 +154,7 @@ void Job::write_centroids(const std::string& name, const io::Model& model) {
 void Job::write_model(const std::string& prefix, const io::Model& model) {
   write_centroids(prefix + "centroids.npy", model);
   if (input_->table() == nullptr) return;
-  on_first_rank([&] {
+  runtime_.ranks().on_first_rank([&] {
     io::write_centroid_table(folder_.staged(prefix + "centroids.csv"), *input_,
                              model.centroids_in(std::nullopt));
   });
@@ -184,13 +184,7 @@ void Job::write_labelling(const std::string& prefix, const kmeans::Labelling& la
 }
 
 void Job::write_text(const std::string& name, const std::string& text) {
-  on_first_rank([&] { io::write_file(folder_.staged(name), text); });
-}
-
-void Job::on_first_rank(const std::function<void()>& work) {
-  runtime_.ranks().together([&] {
-    if (runtime_.ranks().rank() == 0) work();
-  });
+  runtime_.ranks().on_first_rank([&] { io::write_file(folder_.staged(name), text); });
 }
 
 bool Job::needs_distances() const {

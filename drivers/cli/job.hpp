@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -63,8 +62,6 @@ class Job {
   [[nodiscard]] std::string describe_input() const;
 
  private:
-  void on_first_rank(const std::function<void()>& work);
-
   Stopwatch stopwatch_;
   Runtime& runtime_;
   const JobOptions& options_;

@@ -50,6 +50,14 @@ class Ranks {
     }));
   }
 
+  /// Collective. As `together`, for work that rank 0 does alone.
+  template <class Work>
+  void on_first_rank(const Work& work) const {
+    together([&] {
+      if (rank_ == 0) work();
+    });
+  }
+
   /// Collective. As `together`, and tells in the same exchange whether any rank's answer was yes.
   [[nodiscard]] bool any(const std::function<bool()>& question) const;
 

@@ -34,17 +34,19 @@ std::size_t Buffers::slots(Role role) const {
   return pace_.stays(role) ? 1 : std::min(pace_.turns, 2 * ahead_);
 }
 
-Buffers plan_buffers(Runtime& runtime, const Schedule& schedule, bool uses_gpus,
-                     std::size_t element_bytes) {
-  struct Means {
-    std::size_t cores;
-    std::size_t free_bytes;
-  };
+Means gather_means(Runtime& runtime, const Parameters& parameters) {
   const Ranks& ranks = runtime.ranks();
   const std::vector<Means> all =
-      ranks.gather(Means{static_cast<std::size_t>(runtime.cpu_workers()), host_budget(ranks)});
-  const std::size_t cores = std::ranges::max(all, {}, &Means::cores).cores;
-  const std::size_t free_bytes = std::ranges::min(all, {}, &Means::free_bytes).free_bytes;
+      ranks.gather(Means{runtime.gpus() > 0 && parameters.cpu_share != 1,
+                         static_cast<std::size_t>(runtime.cpu_workers()), host_budget(ranks)});
+  return {std::ranges::any_of(all, &Means::uses_gpus),
+          std::ranges::max(all, {}, &Means::cores).cores,
+          std::ranges::min(all, {}, &Means::free_bytes).free_bytes};
+}
+
+Buffers plan_buffers(const Ranks& ranks, const Schedule& schedule, const Means& means,
+                     std::size_t element_bytes) {
+  const auto [uses_gpus, cores, free_bytes] = means;
   std::size_t bytes = 0;
   for (const bool for_gpus : {uses_gpus, false}) {
     const Pace pace = schedule.pace(for_gpus, cores);

@@ -39,9 +39,19 @@ class Buffers {
   std::array<std::size_t, 4> starts_{};
 };
 
-/// Collective. Those of the fastest pace that fits. If none does it throws InputError, for buffers
-/// take their pages only as they fill, when a lack of them would kill the process.
-Buffers plan_buffers(Runtime& runtime, const Schedule& schedule, bool uses_gpus,
+/// What the ranks have to work with. All plan by the same figures.
+struct Means {
+  bool uses_gpus;          ///< Any rank does.
+  std::size_t cores;       ///< The most.
+  std::size_t free_bytes;  ///< The fewest.
+};
+
+/// Collective.
+Means gather_means(Runtime& runtime, const Parameters& parameters);
+
+/// Those of the fastest pace that fits. If none does it throws InputError, for buffers take their
+/// pages only as they fill, when a lack of them would kill the process.
+Buffers plan_buffers(const Ranks& ranks, const Schedule& schedule, const Means& means,
                      std::size_t element_bytes);
 
 }  // namespace starmeans::gemm

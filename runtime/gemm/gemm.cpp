@@ -38,12 +38,12 @@ Result make_product(Runtime& runtime, Matrix<const T> a, Matrix<const T> b, Matr
   } else if (ranks.size() == 1) {
     Workers<T>(runtime, {own, bands.shape}, parameters, counts).multiply(own);
   } else {
-    const bool uses_gpus =
-        ranks.any([&] { return runtime.gpus() > 0 && parameters.cpu_share != 1; });
-    const Schedule schedule = plan_schedule(bands, uses_gpus && ranks.host_size() == ranks.size());
+    const Means means = gather_means(runtime, parameters);
+    const Schedule schedule =
+        plan_schedule(bands, means.uses_gpus && ranks.host_size() == ranks.size());
     result.grid = schedule.grid();
     counts.plain_bytes_between_ranks = (bands.of_rank.size() - 1) * a.size() * sizeof(T);
-    const Buffers buffers = plan_buffers(runtime, schedule, uses_gpus, sizeof(T));
+    const Buffers buffers = plan_buffers(ranks, schedule, means, sizeof(T));
     multiply_across_ranks(runtime, schedule, buffers, own, parameters, counts);
   }
   runtime.check();

@@ -113,11 +113,15 @@ Schedule plan_schedule(const Bands& bands, bool for_gpus_of_one_host) {
            (for_gpus_of_one_host ? 2 * schedule.elements_that_stay(schedule.pace(true, 1)) : 0);
   };
   Schedule best(bands, {1, ranks, 1});
+  std::size_t least = cost(best);
   for (int layers = 1; layers <= ranks; ++layers) {
     for (int rows = 1; ranks % layers == 0 && rows * layers <= ranks; ++rows) {
       if (ranks % (rows * layers) != 0) continue;
       Schedule other(bands, {rows, ranks / layers / rows, layers});
-      if (cost(other) < cost(best)) best = std::move(other);
+      if (const std::size_t its_cost = cost(other); its_cost < least) {
+        least = its_cost;
+        best = std::move(other);
+      }
     }
   }
   return best;

@@ -12,9 +12,8 @@ namespace starmeans::io {
 namespace {
 
 Shard open_shard(const Path& path, const InputOptions& options, int ranks) {
-  refuse_shared_pipe(path, ranks);
   Shard shard;
-  shard.source = Source(path, options.scratch_folder);
+  shard.source = Source::on_each_of(ranks, path, options.scratch_folder);
   if (const auto array = array_layout(path, shard.source.head(), shard.source.size(), options.raw,
                                       options.columns)) {
     if (options.table.columns || options.table.weight_column) {

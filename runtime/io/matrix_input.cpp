@@ -68,8 +68,7 @@ MatrixInput::MatrixInput(Runtime& runtime, const Path& path, InputOptions option
     const bool is_plain = std::filesystem::is_regular_file(path) && !options.raw &&
                           lower_case(path.extension().string()) != ".gz";
     if (!by_name && !is_plain) return;
-    refuse_shared_pipe(path, ranks.size());
-    const Source source(files_.front(), options.scratch_folder);
+    const Source source = Source::on_each_of(ranks.size(), files_.front(), options.scratch_folder);
     if (by_name || is_matrix_market(source.head())) open_market(source);
   });
   if (!market_) {

@@ -87,9 +87,7 @@ void MatrixOutput::write(gemm::Matrix<const T> block, gemm::Range rows, gemm::Ra
 
   std::optional<File> lock;
   try {
-    ranks.together([&] {
-      if (ranks.rank() == 0) lock.emplace(claim_partial()).append(header);
-    });
+    ranks.on_first_rank([&] { lock.emplace(claim_partial()).append(header); });
     ranks.together([&] {
       if (!fs::exists(partial_)) {
         reject(given_, fmt::format("rank {} cannot see this folder; give -o one that all share",

@@ -80,9 +80,7 @@ void remove_result(const Path& folder, const Path& name) {
 ResultFolder::ResultFolder(const Ranks& ranks, Path folder)
     : ranks_(ranks), folder_(std::move(folder)), work_(folder_ / work_name) {
   try {
-    ranks_.together([&] {
-      if (ranks_.rank() == 0) prepare();
-    });
+    ranks_.on_first_rank([&] { prepare(); });
     ranks_.together([&] {
       if (!fs::is_directory(work_)) {
         reject(folder_, fmt::format("rank {} cannot see this folder; give -o one that all share",
@@ -188,8 +186,7 @@ void ResultFolder::reserve(std::string_view name, std::uint64_t bytes) const {
 }
 
 void ResultFolder::commit() {
-  ranks_.together([&] {
-    if (ranks_.rank() != 0) return;
+  ranks_.on_first_rank([&] {
     move_newcomers_aside();
     std::error_code no_links;
     fs::create_directory(work_ / "old");

@@ -24,11 +24,12 @@ Source::Source(const Ranks& ranks, Path path, const Path& copy) : path_(std::mov
   require_same_size(ranks, path_, size_);
 }
 
-void refuse_shared_pipe(const Path& path, int ranks) {
+Source Source::on_each_of(int ranks, const Path& path, const Path& scratch_folder) {
   std::error_code missing;  // Opening it says so.
   if (ranks > 1 && std::filesystem::is_other(path, missing)) {
     reject(path, "is a pipe, which several ranks cannot share; save it as a file");
   }
+  return {path, scratch_folder};
 }
 
 void require_same_size(const Ranks& ranks, const Path& path, std::uint64_t bytes) {

@@ -16,6 +16,8 @@ class Source {
   Source() = default;
   /// A gzip file or a pipe is unpacked into a scratch file in `scratch_folder`.
   Source(Path path, const Path& scratch_folder);
+  /// For a file that each rank opens for itself, which a pipe cannot be.
+  static Source on_each_of(int ranks, const Path& path, const Path& scratch_folder);
   /// Collective. Only rank 0 unpacks, into a new file `copy` that all ranks can see. The caller
   /// removes that once no rank reads it: other hosts would lose it with its name.
   Source(const Ranks& ranks, Path path, const Path& copy);
@@ -39,9 +41,6 @@ class Source {
   std::uint64_t size_ = 0;
   std::optional<Mapping> unpacked_;
 };
-
-/// For a file that each of several ranks opens for itself.
-void refuse_shared_pipe(const Path& path, int ranks);
 
 /// Collective. Refuses an input whose size differs between the ranks, as a host's stale copy would.
 void require_same_size(const Ranks& ranks, const Path& path, std::uint64_t bytes);

@@ -33,7 +33,7 @@ double median_seconds(unsigned repeats, const Work& work) {
 template <class T, class Work>
 double verified(const gemm::Product<T>& product, const Work& work) {
   const auto for_samples = [&](const auto& visit) {
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): both passes must agree.
     for (int sample = 0; sample < 32; ++sample) {
       const std::size_t row = random() % product.c.rows;
       visit(row, random() % product.c.columns);
