@@ -40,6 +40,8 @@ cp "$root"/drivers/bench/*.py "$bundle/bench"
 cat >"$bundle/bin/bench" <<'END'
 #!/bin/sh
 bundle=$(dirname "$(dirname "$(readlink -f "$0")")")
+# Or NumPy would load the machine's own C++ library first, which may be older than ours.
+export LD_LIBRARY_PATH=$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 PYTHONPATH=$bundle${PYTHONPATH:+:$PYTHONPATH} exec "${STARMEANS_PYTHON:-python3}" -m bench \
   --build-dir "$bundle" "$@"
 END

@@ -30,10 +30,6 @@ std::size_t Buffers::stride_for(std::size_t length) {
   return length < 256 ? length : round_up<std::size_t>(length, 32) + 16;
 }
 
-std::size_t Buffers::slots(Role role) const {
-  return pace_.stays(role) ? 1 : std::min(pace_.turns, 2 * ahead_);
-}
-
 Means gather_means(Runtime& runtime, const Parameters& parameters) {
   const Ranks& ranks = runtime.ranks();
   const std::vector<Means> all =

@@ -31,7 +31,7 @@ class Buffers {
 
  private:
   static std::size_t stride_for(std::size_t length);
-  [[nodiscard]] std::size_t slots(Role role) const;
+  [[nodiscard]] std::size_t slots(Role role) const { return pace_.slots(role, ahead_); }
 
   Pace pace_;
   std::size_t ahead_;

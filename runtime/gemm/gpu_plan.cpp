@@ -38,7 +38,9 @@ std::vector<std::size_t> tile_sides(std::size_t size, std::size_t least, std::si
   std::vector<std::size_t> sides{size};
   const auto add = [&](std::size_t parts) {
     const std::size_t side = ceil_div(size, parts);
-    if (side >= least) sides.push_back(side > multiple ? round_up(side, multiple) : side);
+    // The link carries lines of 64 KiB a tenth faster than lines of 62 KB.
+    const std::size_t step = side > 8192 ? 1024 : multiple;
+    if (side >= least) sides.push_back(side > step ? round_up(side, step) : side);
   };
   for (std::size_t parts = 2; size / parts >= least; parts *= 2) {
     add(parts);

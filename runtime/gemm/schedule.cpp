@@ -72,10 +72,12 @@ std::size_t Schedule::elements_between_ranks() const {
   return elements;
 }
 
-std::size_t Schedule::elements_that_stay(Pace pace) const {
+std::size_t Schedule::elements_in_buffers(Pace pace) const {
   std::size_t elements = 0;
   for (int rank = 0; rank < ranks(); ++rank) {
-    elements += buffered(pace.by_panels ? of_c : of_b, rank).size();
+    for (const Role role : {of_a, of_b, of_c}) {
+      elements += pace.slots(role) * buffered(role, rank, pace).size();
+    }
   }
   return elements;
 }
@@ -110,7 +112,7 @@ Schedule plan_schedule(const Bands& bands, bool for_gpus_of_one_host) {
   // To clear, pin and free a buffer takes twice as long as to fill it, and the GPUs wait meanwhile.
   const auto cost = [&](const Schedule& schedule) {
     return schedule.elements_between_ranks() +
-           (for_gpus_of_one_host ? 2 * schedule.elements_that_stay(schedule.pace(true, 1)) : 0);
+           (for_gpus_of_one_host ? 2 * schedule.elements_in_buffers(schedule.pace(true, 1)) : 0);
   };
   Schedule best(bands, {1, ranks, 1});
   std::size_t least = cost(best);

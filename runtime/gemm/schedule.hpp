@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -16,6 +17,10 @@ struct Pace {
   bool by_panels = false;
 
   [[nodiscard]] bool stays(Role role) const { return role == (by_panels ? of_c : of_b); }
+  /// How many pieces of a matrix a rank buffers, if they arrive `ahead` turns before their use.
+  [[nodiscard]] std::size_t slots(Role role, std::size_t ahead = 1) const {
+    return stays(role) ? 1 : std::min(turns, 2 * ahead);
+  }
 };
 
 /// A rank's *box* is the rows of A that its row of the grid passed, by the columns of B that its
@@ -40,8 +45,8 @@ class Schedule {
   [[nodiscard]] std::size_t first_own_piece(int rank, Pace pace) const;
 
   [[nodiscard]] std::size_t elements_between_ranks() const;
-  /// What all ranks hold in buffers from the first turn to the last.
-  [[nodiscard]] std::size_t elements_that_stay(Pace pace) const;
+  /// Of all ranks together.
+  [[nodiscard]] std::size_t elements_in_buffers(Pace pace) const;
 
   /// The pace that suits GPUs, or that which takes little memory and suits a rank's `cores`.
   [[nodiscard]] Pace pace(bool for_gpus, std::size_t cores) const;

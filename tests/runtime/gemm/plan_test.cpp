@@ -83,6 +83,13 @@ TEST(GpuPlans, CopyLongLinesOfALargeMatrix) {
   }
 }
 
+TEST(GpuPlans, CopyLongLinesInWholePages) {
+  for (const std::size_t element : {4, 8}) {
+    const Shape rest = shape_on_gpu(deep, 0.052, 1);
+    EXPECT_EQ(plan_gpu({rest, element, 70 * gigabyte, element == 4})->tile.k * element % 4096, 0U);
+  }
+}
+
 TEST(Walks, ReuseTheLastBandOfEachRound) {
   const Shape shape{40, 30, 10};
   const GpuPlan bands{.tile = {10, 10, 10}, .a_slots = 1, .b_slots = 1, .c_slots = 1};

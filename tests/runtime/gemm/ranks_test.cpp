@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <array>
+#include <ranges>
 #include <vector>
 
 #include "runtime/collective/window.hpp"
@@ -44,9 +45,28 @@ TEST(Grids, MoveTheFewestElements) {
 TEST(Grids, LeaveBInPlaceForTheGpusOfOneHost) {
   const Schedule schedule = plan_schedule(even_bands(cube, Cut::bands, 4), true);
   EXPECT_EQ(schedule.grid().columns, 4);
-  EXPECT_EQ(schedule.elements_that_stay(schedule.pace(true, 4)), 0U);
+  EXPECT_EQ(schedule.buffered(gemm::of_b, 0).size(), 0U);
   EXPECT_EQ(plan_schedule(even_bands(tall, Cut::bands, 4), true).grid().rows, 4);
   EXPECT_EQ(plan_schedule(even_bands(deep, Cut::bands, 4), true).grid().layers, 4);
+}
+
+TEST(Grids, WeighWhatPassesInOneTurnAsWhatStays) {
+  for (const std::size_t ranks : {3, 4}) {
+    const Grid grid = plan_schedule(even_bands({24, 24, 1200}, Cut::bands, ranks), true).grid();
+    EXPECT_EQ(grid.layers, ranks);
+  }
+}
+
+TEST(Grids, NeverMoveMoreThanThePlainScheme) {
+  constexpr std::array<std::size_t, 7> sides{24, 120, 1200, 3000, 5000, 40'000, 1'000'000};
+  for (const auto [m, n, k] : std::views::cartesian_product(sides, sides, sides)) {
+    for (const std::size_t ranks : {2, 3, 4, 8}) {
+      EXPECT_LE(
+          plan_schedule(even_bands({m, n, k}, Cut::bands, ranks), true).elements_between_ranks(),
+          (ranks - 1) * m * k)
+          << m << " x " << n << " x " << k << " on " << ranks;
+    }
+  }
 }
 
 TEST(Grids, TakeSlabsWhereOnlyCIsSmall) {
