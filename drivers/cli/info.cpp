@@ -44,10 +44,11 @@ std::string ranges_of(const CpuSet& cpus) {
 std::string calibration_of(const Runtime& runtime) {
   // Every calibration measures this operation, and it takes most of the time.
   const TimeModel model = models(runtime).own(kmeans::Assign::name);
-  const bool on_cores = !model[cpu_worker].empty();
-  const bool on_gpus = !model[gpu_worker].empty();
-  if (runtime.gpus() > 0 ? on_gpus : on_cores) return on_cores ? "yes" : "yes, for the GPU only";
-  return "no; run starmeans calibrate";
+  const std::size_t on_cores = model[cpu_worker].size();
+  const std::size_t sizes = runtime.gpus() > 0 ? model[gpu_worker].size() : on_cores;
+  if (sizes == 0) return "no; run starmeans calibrate";
+  return fmt::format("yes{}; sizes timed for {}: {}", on_cores > 0 ? "" : ", for the GPU only",
+                     kmeans::Assign::name, sizes);
 }
 
 std::string describe(const Runtime& runtime) {

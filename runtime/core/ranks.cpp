@@ -106,16 +106,19 @@ Ranks::Ranks(Communicator communicator) {
   MPI_Comm_set_errhandler(mpi_->tasks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(mpi_->exchanges, &rank_);
   MPI_Comm_size(mpi_->exchanges, &size_);
-  const auto size = static_cast<std::size_t>(size_);
-  mpi_->words.resize(size);
-  mpi_->counts.resize(size);
-  mpi_->offsets.resize(size);
-  mpi_->buffer = HostArray<char>(std::size_t{16} << 20);
 
   std::array<char, MPI_MAX_PROCESSOR_NAME> host_name{};
   int length = 0;
   MPI_Get_processor_name(host_name.data(), &length);
   name_ = fmt::format("rank {} on {}", rank_, host_name.data());
+
+  without_fail([&] {
+    const auto size = static_cast<std::size_t>(size_);
+    mpi_->words.resize(size);
+    mpi_->counts.resize(size);
+    mpi_->offsets.resize(size);
+    mpi_->buffer = HostArray<char>(std::size_t{16} << 20);
+  });
 
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(mpi_->exchanges, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host);

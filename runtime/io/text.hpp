@@ -31,13 +31,8 @@ inline bool is_one_of(std::string_view text, std::initializer_list<std::string_v
   return std::ranges::contains(choices, text);
 }
 
-/// A file's text as a message shows it: quoted, short, and harmless to a terminal.
-inline std::string shown(std::string_view text) {
-  constexpr std::size_t longest = 48;
-  std::string start(text.substr(0, longest));
-  std::replace_if(start.begin(), start.end(), is_control, '?');
-  if (text.size() > longest) start += "...";
-  return '\'' + start + '\'';
-}
+/// A file's text as a message shows it: quoted and short, with escapes for what is invisible or not
+/// UTF-8.
+std::string shown(std::string_view text);
 
 }  // namespace starmeans::io

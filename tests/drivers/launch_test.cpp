@@ -124,6 +124,7 @@ TEST_F(Launch, StarpuCalibrateAddsToTheModelsOrStartsAnew) {
   output_of(fit + "out", "STARPU_CALIBRATE=1");
   const unsigned once = samples_in(model);
   EXPECT_GT(once, 0U);
+  EXPECT_TRUE(mentions(output_of("info"), {"sizes timed for kmeans_assign: "}));
   output_of(fit + "out", "STARPU_CALIBRATE=1");
   EXPECT_EQ(samples_in(model), 2 * once);
   output_of(fit + "out", "STARPU_CALIBRATE=2");

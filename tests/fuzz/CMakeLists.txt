@@ -43,5 +43,5 @@ function(add_fuzzer name runs)
   set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz)
 endfunction()
 
-add_fuzzer(array 100000 file paths source npy array_layout array_reader)
-add_fuzzer(table 20000 file records numbers table_layout columns plain_rows table)
+add_fuzzer(array 100000 text file paths source npy array_layout array_reader)
+add_fuzzer(table 20000 text file records numbers table_layout columns plain_rows table)

@@ -211,6 +211,14 @@ TEST(Tables, BadCellsNameLineAndColumn) {
   EXPECT_TRUE(refused("\xff\xfex", {"UTF-16"}));
 }
 
+TEST(Tables, MessagesShowWhatIsInvisibleAndCutNoCharacter) {
+  const std::string top = "x,y\n1,2\n3,4\n5,6\n7,";
+  EXPECT_TRUE(refused(top + "caf\xe9\n", {R"('caf\x{e9}')"}));
+  EXPECT_TRUE(refused(top + "1\u200b0\n", {R"('1\u{200b}0')"}));
+  const std::string start(47, 'a');
+  EXPECT_TRUE(refused(top + start + "éé\n", {'\'' + start + "é...'"}));
+}
+
 TEST(Tables, ColumnsByNameNumberAndRange) {
   const char* text = "name,a,\"b, c\",Up-Down ,a2\n\"p, \"\"q\"\"\",1,2,3,4\nr,5,6,7,8\n";
   EXPECT_EQ(read(text, {.columns = "a2, up-down"}), (Values{4, 3, 8, 7}));
