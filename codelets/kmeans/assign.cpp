@@ -37,21 +37,21 @@ struct AssignJob {
 HWY_BEFORE_NAMESPACE();
 namespace starmeans::kmeans::HWY_NAMESPACE {
 
-/// Scores a tile of rows against one tile of centroids, and hands `take` each vector of scores.
-template <class Arithmetic, class Take, class T = typename Arithmetic::Word>
+/// Scores a tile of rows against the first `Width` centroids of a tile, and hands `take` each
+/// vector of scores.
+template <class Arithmetic, std::size_t Width, class Take, class T = typename Arithmetic::Word>
 HWY_INLINE void score_tile(const T* HWY_RESTRICT rows, const T* HWY_RESTRICT centroids,
                            std::size_t steps, Take take) {
-  constexpr std::size_t width = CpuTiles::centroids;
   const Tag<T> tag;
-  hn::Vec<Tag<T>> scores[tile_vectors][width];
+  hn::Vec<Tag<T>> scores[tile_vectors][Width];
 #pragma GCC unroll 32
-  for (std::size_t index = 0; index < tile_vectors * width; ++index) {
-    scores[index / width][index % width] = hn::Set(tag, centroids[index % width]);
+  for (std::size_t index = 0; index < tile_vectors * Width; ++index) {
+    scores[index / Width][index % Width] = hn::Set(tag, centroids[index % Width]);
   }
   for (std::size_t step = 0; step < steps; ++step, rows += tile_rows) {
-    centroids += width;
+    centroids += CpuTiles::centroids;
 #pragma GCC unroll 32
-    for (std::size_t index = 0; index < tile_vectors * width; ++index) {
+    for (std::size_t index = 0; index < tile_vectors * Width; ++index) {
       const std::size_t vector = index % tile_vectors;
       const std::size_t centroid = index / tile_vectors;
       scores[vector][centroid] =
@@ -69,7 +69,8 @@ HWY_INLINE void score_tile(const T* HWY_RESTRICT rows, const T* HWY_RESTRICT cen
 template <class Arithmetic>
 class Screener {
   using Word = typename Arithmetic::Word;
-  using Scores = hn::Vec<Tag<Word>>[CpuTiles::centroids];
+  template <std::size_t Width>
+  using Scores = hn::Vec<Tag<Word>>[Width];
 
  public:
   Screener(const AssignJob& job, Arithmetic arithmetic, CpuTiles tiles, const std::byte* table,
@@ -141,47 +142,60 @@ class Screener {
 
  private:
   HWY_NOINLINE void find_two_best(const Word* rows) {
-    const Tag<Word> tag;
-    const Tag<std::int32_t> label_tag;
     best_.fill(Arithmetic::infinity);
     second_.fill(Arithmetic::infinity);
-    for (std::size_t tile = 0; tile < tiles_.count; ++tile) {
-      const auto first = static_cast<std::int32_t>(tile * CpuTiles::centroids);
-      score_tile<Arithmetic>(
-          rows, table_ + tile * tiles_.tile_words(), tiles_.steps,
-          [&](std::size_t row, const Scores& scores) HWY_ATTR {
-            auto best = hn::Load(tag, &best_[row]);
-            auto second = hn::Load(tag, &second_[row]);
-            auto labels = hn::Load(label_tag, &labels_[row]);
-#pragma GCC unroll 8
-            for (int index = 0; index < static_cast<int>(CpuTiles::centroids); ++index) {
-              labels = hn::IfThenElse(hn::RebindMask(label_tag, hn::Lt(scores[index], best)),
-                                      hn::Set(label_tag, first + index), labels);
-              second = hn::Min(second, hn::Max(best, scores[index]));
-              best = hn::Min(best, scores[index]);
-            }
-            hn::Store(best, tag, &best_[row]);
-            hn::Store(second, tag, &second_[row]);
-            hn::Store(labels, label_tag, &labels_[row]);
-          });
+    // Few clusters would spend much of their time on the last tile's padding.
+    const std::size_t last = tiles_.count - 1;
+    const std::size_t rest = job_.screen.clusters - last * CpuTiles::centroids;
+    for (std::size_t tile = 0; tile < last + (rest > 4 ? 1 : 0); ++tile) {
+      offer_tile<CpuTiles::centroids>(rows, tile);
     }
+    if (rest <= 2) {
+      offer_tile<2>(rows, last);
+    } else if (rest <= 4) {
+      offer_tile<4>(rows, last);
+    }
+  }
+
+  template <std::size_t Width>
+  HWY_INLINE void offer_tile(const Word* rows, std::size_t tile) {
+    const Tag<Word> tag;
+    const Tag<std::int32_t> label_tag;
+    const auto first = static_cast<std::int32_t>(tile * CpuTiles::centroids);
+    score_tile<Arithmetic, Width>(rows, table_ + tile * tiles_.tile_words(), tiles_.steps,
+                                  [&](std::size_t row, const Scores<Width>& scores) HWY_ATTR {
+                                    auto best = hn::Load(tag, &best_[row]);
+                                    auto second = hn::Load(tag, &second_[row]);
+                                    auto labels = hn::Load(label_tag, &labels_[row]);
+#pragma GCC unroll 8
+                                    for (int index = 0; index < static_cast<int>(Width); ++index) {
+                                      labels = hn::IfThenElse(
+                                          hn::RebindMask(label_tag, hn::Lt(scores[index], best)),
+                                          hn::Set(label_tag, first + index), labels);
+                                      second = hn::Min(second, hn::Max(best, scores[index]));
+                                      best = hn::Min(best, scores[index]);
+                                    }
+                                    hn::Store(best, tag, &best_[row]);
+                                    hn::Store(second, tag, &second_[row]);
+                                    hn::Store(labels, label_tag, &labels_[row]);
+                                  });
   }
 
   /// For each centroid of the tile, a bit per open row that it may be nearest to.
   HWY_NOINLINE std::array<std::uint64_t, CpuTiles::centroids> find_candidates(std::size_t tile) {
     const Tag<Word> tag;
     std::array<std::uint64_t, CpuTiles::centroids> candidates{};
-    score_tile<Arithmetic>(open_words_.get(), table_ + tile * tiles_.tile_words(), tiles_.steps,
-                           [&](std::size_t row, const Scores& scores) HWY_ATTR {
-                             const auto limits = hn::Load(tag, &open_limits_[row]);
+    score_tile<Arithmetic, CpuTiles::centroids>(
+        open_words_.get(), table_ + tile * tiles_.tile_words(), tiles_.steps,
+        [&](std::size_t row, const Scores<CpuTiles::centroids>& scores) HWY_ATTR {
+          const auto limits = hn::Load(tag, &open_limits_[row]);
 #pragma GCC unroll 8
-                             for (std::size_t index = 0; index < CpuTiles::centroids; ++index) {
-                               std::array<std::uint8_t, 8> bits{};
-                               hn::StoreMaskBits(tag, hn::Not(hn::Gt(scores[index], limits)),
-                                                 bits.data());
-                               candidates[index] |= std::uint64_t(bits[0] | bits[1] << 8) << row;
-                             }
-                           });
+          for (std::size_t index = 0; index < CpuTiles::centroids; ++index) {
+            std::array<std::uint8_t, 8> bits{};
+            hn::StoreMaskBits(tag, hn::Not(hn::Gt(scores[index], limits)), bits.data());
+            candidates[index] |= std::uint64_t(bits[0] | bits[1] << 8) << row;
+          }
+        });
     return candidates;
   }
 

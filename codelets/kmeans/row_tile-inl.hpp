@@ -250,7 +250,8 @@ struct Int16Arithmetic {
   }
   static HWY_INLINE Word score_of(float distance, ShadowTerms row) {
     const float score = (distance - row.squared_norm) / 2;
-    return score < 2e9F ? static_cast<Word>(detail::lesser(score, 2e9F)) : infinity;
+    // A choice between the two would become masked stores, which AMD cores are slow at.
+    return static_cast<Word>(detail::lesser(score, 2e9F)) | (score < 2e9F ? 0 : infinity);
   }
 };
 
@@ -261,22 +262,25 @@ HWY_INLINE void round_to_int16(const RowTile<float>& floats, float scale,
   const auto scales = hn::Set(tag, scale);
   // Adding this rounds to an integer, which is then the low half of the sum's bits.
   const auto rounder = hn::Set(tag, 0x1.8p23F);
+  const float* HWY_RESTRICT const values = floats.words.get();
+  std::int32_t* HWY_RESTRICT const words = tile.words.get();
+  const std::size_t steps = tile.steps;
   HWY_ALIGN std::array<float, tile_rows> true_norms;
   for (std::size_t row = 0; row < tile_rows; row += lanes) {
     auto norm = hn::Zero(word_tag);
     auto even_error = hn::Zero(tag);
     auto odd_error = hn::Zero(tag);
     const auto round = [&](std::size_t column, auto& error) HWY_ATTR {
-      const auto value = hn::Load(tag, &floats.words[column * tile_rows + row]);
+      const auto value = hn::Load(tag, &values[column * tile_rows + row]);
       const auto sum = hn::MulAdd(value, scales, rounder);
       const auto lost = hn::MulSub(value, scales, hn::Sub(sum, rounder));
       error = hn::MulAdd(lost, lost, error);
       return hn::BitCast(word_tag, sum);
     };
-    for (std::size_t step = 0; step < tile.steps; ++step) {
+    for (std::size_t step = 0; step < steps; ++step) {
       const auto word = hn::Or(hn::And(round(2 * step, even_error), hn::Set(word_tag, 0xffff)),
                                hn::ShiftLeft<16>(round(2 * step + 1, odd_error)));
-      hn::Store(word, word_tag, &tile.words[step * tile_rows + row]);
+      hn::Store(word, word_tag, &words[step * tile_rows + row]);
       norm = Int16Arithmetic::multiply_add(word, word, norm);
     }
     hn::Store(hn::ConvertTo(tag, norm), tag, &tile.squared_norms[row]);
