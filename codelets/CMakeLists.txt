@@ -14,3 +14,5 @@ if(STARMEANS_CUDA)
   string(REGEX MATCH "90a" hopper "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_definitions(starmeans_codelets PRIVATE STARMEANS_HOPPER=$<BOOL:${hopper}>)
 endif()
+# The screen's inner loop is as fast as a core decodes it, and so depends on where it begins.
+set_source_files_properties(kmeans/assign.cpp PROPERTIES COMPILE_OPTIONS -falign-loops=64)

@@ -48,7 +48,7 @@ HWY_INLINE void score_tile(const T* HWY_RESTRICT rows, const T* HWY_RESTRICT cen
   for (std::size_t index = 0; index < tile_vectors * Width; ++index) {
     scores[index / Width][index % Width] = hn::Set(tag, centroids[index % Width]);
   }
-  for (std::size_t step = 0; step < steps; ++step, rows += tile_rows) {
+  for (const T* const end = rows + steps * tile_rows; rows != end; rows += tile_rows) {
     centroids += CpuTiles::centroids;
 #pragma GCC unroll 32
     for (std::size_t index = 0; index < tile_vectors * Width; ++index) {
