@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 #include <exception>
+#include <optional>
 
 #include "drivers/cli/commands.hpp"
 #include "drivers/cli/ending.hpp"
@@ -18,16 +19,19 @@ int print_reply(const Reply& reply) {
 }
 
 int run_job(const Run& run) {
-  Runtime runtime;
+  // A launcher kills all ranks once one has failed, so the message must come before the collective
+  // shutdown. These ranks put that off even if the runtime fails to start.
+  const Ranks owner_of_mpi;
+  std::optional<Runtime> runtime;
   std::jthread watchdog;
   try {
-    runtime.ranks().together([&] {
-      watchdog = start_watchdog(runtime.ranks());
-      run(runtime);
+    const Ranks& ranks = runtime.emplace().ranks();
+    ranks.together([&] {
+      watchdog = start_watchdog(ranks);
+      run(*runtime);
     });
     return 0;
   } catch (...) {
-    // Before the runtime's collective shutdown: a launcher kills all ranks once one has failed.
     return end_by_failure(std::current_exception());
   }
 }

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <thread>
 
 #include "tests/drivers/background.hpp"
 
@@ -101,6 +103,21 @@ TEST_F(Failure, ATraceOnSomeRanksOnly) {
   EXPECT_TRUE(ended_with(
       fit_with_rank_1("export STARPU_FXT_TRACE=1 STARPU_FXT_PREFIX=.", "rows.npy -k 2 -o out"), 2,
       {"STARPU_FXT_TRACE", "1 of 2 ranks"}));
+}
+
+TEST_F(Failure, ASlowFirstRankStillReportsAFailedStart) {
+  std::vector<std::jthread> other_work(std::min(std::thread::hardware_concurrency(), 4U));
+  for (std::jthread& thread : other_work) {
+    thread = std::jthread([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+      }
+    });
+  }
+  const std::string setup = "export STARPU_SCHED=x; [ $rank = 1 ] || set -- nice \"$@\"";
+  for (int round = 0; round < 4; ++round) {
+    EXPECT_TRUE(
+        ended_with(outcome_of(on_ranks(2, setup) + program() + "info"), 2, {"STARPU_SCHED"}));
+  }
 }
 
 TEST_F(Failure, OneRankCannotWriteItsLabels) {
