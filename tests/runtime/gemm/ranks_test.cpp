@@ -45,7 +45,8 @@ TEST(Grids, MoveTheFewestElements) {
 TEST(Grids, LeaveBInPlaceForTheGpusOfOneHost) {
   const Schedule schedule = plan_schedule(even_bands(cube, Cut::bands, 4), true);
   EXPECT_EQ(schedule.grid().columns, 4);
-  EXPECT_EQ(schedule.buffered(gemm::of_b, 0).size(), 0U);
+  EXPECT_FALSE(schedule.pace(true, 4).by_panels);
+  for (int rank = 0; rank < 4; ++rank) EXPECT_EQ(schedule.buffered(gemm::of_b, rank).size(), 0U);
   EXPECT_EQ(plan_schedule(even_bands(tall, Cut::bands, 4), true).grid().rows, 4);
   EXPECT_EQ(plan_schedule(even_bands(deep, Cut::bands, 4), true).grid().layers, 4);
 }
