@@ -145,16 +145,12 @@ class Screener {
     best_.fill(Arithmetic::infinity);
     second_.fill(Arithmetic::infinity);
     // Few clusters would spend much of their time on the last tile's padding.
-    const std::size_t last = tiles_.count - 1;
-    const std::size_t rest = job_.screen.clusters - last * CpuTiles::centroids;
-    for (std::size_t tile = 0; tile < last + (rest > 4 ? 1 : 0); ++tile) {
-      offer_tile<CpuTiles::centroids>(rows, tile);
-    }
-    if (rest <= 2) {
-      offer_tile<2>(rows, last);
-    } else if (rest <= 4) {
-      offer_tile<4>(rows, last);
-    }
+    const std::size_t pairs = ceil_div<std::size_t>(job_.screen.clusters, 2);
+    static_assert(CpuTiles::centroids == 6);
+    const std::size_t whole = pairs / 3;
+    for (std::size_t tile = 0; tile < whole; ++tile) offer_tile<6>(rows, tile);
+    if (pairs % 3 == 1) offer_tile<2>(rows, whole);
+    if (pairs % 3 == 2) offer_tile<4>(rows, whole);
   }
 
   template <std::size_t Width>
@@ -162,23 +158,23 @@ class Screener {
     const Tag<Word> tag;
     const Tag<std::int32_t> label_tag;
     const auto first = static_cast<std::int32_t>(tile * CpuTiles::centroids);
-    score_tile<Arithmetic, Width>(rows, table_ + tile * tiles_.tile_words(), tiles_.steps,
-                                  [&](std::size_t row, const Scores<Width>& scores) HWY_ATTR {
-                                    auto best = hn::Load(tag, &best_[row]);
-                                    auto second = hn::Load(tag, &second_[row]);
-                                    auto labels = hn::Load(label_tag, &labels_[row]);
+    const auto keep_best = [&](std::size_t row, const Scores<Width>& scores) HWY_ATTR {
+      auto best = hn::Load(tag, &best_[row]);
+      auto second = hn::Load(tag, &second_[row]);
+      auto labels = hn::Load(label_tag, &labels_[row]);
 #pragma GCC unroll 8
-                                    for (int index = 0; index < static_cast<int>(Width); ++index) {
-                                      labels = hn::IfThenElse(
-                                          hn::RebindMask(label_tag, hn::Lt(scores[index], best)),
-                                          hn::Set(label_tag, first + index), labels);
-                                      second = hn::Min(second, hn::Max(best, scores[index]));
-                                      best = hn::Min(best, scores[index]);
-                                    }
-                                    hn::Store(best, tag, &best_[row]);
-                                    hn::Store(second, tag, &second_[row]);
-                                    hn::Store(labels, label_tag, &labels_[row]);
-                                  });
+      for (int index = 0; index < static_cast<int>(Width); ++index) {
+        labels = hn::IfThenElse(hn::RebindMask(label_tag, hn::Lt(scores[index], best)),
+                                hn::Set(label_tag, first + index), labels);
+        second = hn::Min(second, hn::Max(best, scores[index]));
+        best = hn::Min(best, scores[index]);
+      }
+      hn::Store(best, tag, &best_[row]);
+      hn::Store(second, tag, &second_[row]);
+      hn::Store(labels, label_tag, &labels_[row]);
+    };
+    score_tile<Arithmetic, Width>(rows, table_ + tile * tiles_.tile_words(), tiles_.steps,
+                                  keep_best);
   }
 
   /// For each centroid of the tile, a bit per open row that it may be nearest to.

@@ -5,6 +5,7 @@
 
 #include "drivers/cli/commands.hpp"
 #include "drivers/cli/ending.hpp"
+#include "runtime/core/mpi_session.hpp"
 
 namespace starmeans::cli {
 namespace {
@@ -20,8 +21,8 @@ int print_reply(const Reply& reply) {
 
 int run_job(const Run& run) {
   // A launcher kills all ranks once one has failed, so the message must come before the collective
-  // shutdown. These ranks put that off even if the runtime fails to start.
-  const Ranks owner_of_mpi;
+  // shutdown. This session puts that off even if the runtime fails to start.
+  const MpiSession session;
   std::optional<Runtime> runtime;
   std::jthread watchdog;
   try {

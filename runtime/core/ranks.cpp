@@ -13,6 +13,7 @@
 #include "runtime/core/error.hpp"
 #include "runtime/core/failure.hpp"
 #include "runtime/core/host_array.hpp"
+#include "runtime/core/mpi_session.hpp"
 #include "runtime/core/poll.hpp"
 #include "runtime/core/traffic.hpp"
 
@@ -38,11 +39,6 @@ std::exception_ptr make_shared_failure(bool is_input, const char* text, SharedFa
   return std::make_exception_ptr(Shared<Error>(text, std::move(shared)));
 }
 
-bool launched() {
-  constexpr std::array marks = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"};
-  return std::ranges::any_of(marks, [](const char* name) { return std::getenv(name) != nullptr; });
-}
-
 /// MPI_Wait spins, and would take a core from the workers that the other ranks are waiting for.
 void wait_politely(MPI_Request& request) {
   poll_until([&] {
@@ -55,7 +51,7 @@ void wait_politely(MPI_Request& request) {
 }  // namespace
 
 struct Ranks::Mpi {
-  bool owned = false;
+  MpiSession session;
   MPI_Comm exchanges = MPI_COMM_NULL;
   MPI_Comm tasks = MPI_COMM_NULL;
 
@@ -78,19 +74,14 @@ struct Ranks::Mpi {
 Ranks::Ranks(Communicator communicator) {
   if (communicator.kind == Communicator::Kind::alone) return;
   const bool given = communicator.kind == Communicator::Kind::given;
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  if (ended != 0 || (given && started == 0)) throw Error("MPI is not running");
-  if (started == 0 && !launched()) return;
-
+  if (given && !mpi_is_running()) throw Error("MPI is not running");
   mpi_ = std::make_unique<Mpi>();
-  int threading = 0;
-  if (started == 0) {
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
-    mpi_->owned = true;
+  if (!mpi_is_running()) {
+    mpi_.reset();
+    return;
   }
+
+  int threading = 0;
   MPI_Query_thread(&threading);
   if (threading < MPI_THREAD_MULTIPLE) throw Error("MPI must run with MPI_THREAD_MULTIPLE");
   MPI_Comm members = given ? MPI_Comm_f2c(communicator.fortran_handle) : MPI_COMM_WORLD;
@@ -133,7 +124,6 @@ Ranks::~Ranks() {
   if (!mpi_) return;
   MPI_Comm_free(&mpi_->exchanges);
   MPI_Comm_free(&mpi_->tasks);
-  if (mpi_->owned) MPI_Finalize();
 }
 
 bool Ranks::any(const std::function<bool()>& question) const {
