@@ -92,6 +92,12 @@ def make_hosts(hosts: range, delay: float) -> dict[int, int]:
             tunnels[host] = open_tunnel(host, "eth1")
         else:
             plug(host, "eth1", "switch")
+            # TCP would take a busy receiver for a loss, and send counted bytes twice. Where
+            # /proc/sys is read-only, the counts are only noisier.
+            no_probes = "echo 0 >/proc/sys/net/ipv4/tcp_early_retrans"
+            subprocess.run(
+                ["ip", "netns", "exec", f"host{host}", "sh", "-c", no_probes], check=False
+            )
         for device, net in (("eth0", CONTROL_NET), ("eth1", LINK_NET)):
             ip(f"-n host{host} address add {net}.{host}/24 dev {device}")
             ip(f"-n host{host} link set dev {device} addrgenmode none up")
