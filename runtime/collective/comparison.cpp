@@ -15,6 +15,7 @@
 #include "runtime/collective/standard.hpp"
 #include "runtime/core/error.hpp"
 #include "runtime/core/gpu_memory.hpp"
+#include "runtime/core/mpi_session.hpp"
 #include "runtime/core/stopwatch.hpp"
 
 namespace starmeans::collective {
@@ -94,9 +95,7 @@ double median_seconds(const Ranks& ranks, int repeats, const std::function<void(
 
 /// Without a launcher, nothing else has started MPI.
 void start_mpi() {
-  int started = 0;
-  MPI_Initialized(&started);
-  if (started != 0) return;
+  if (mpi_is_running()) return;
   MPI_Init(nullptr, nullptr);
   std::atexit([] { MPI_Finalize(); });
 }
